@@ -1,0 +1,36 @@
+"""Hierarchical reinforcement learning with memory."""
+
+import importlib
+from typing import Any
+
+from subgoal.errors import SubgoalError, TaskError, UsageError
+from subgoal.tasks.registration import register_with_gymnasium
+from subgoal.tasks.task import Goal, Task
+
+# These import JAX, which takes a second, so they are loaded when first used.
+_LAZY = {
+    "FiniteEnv": "subgoal.tasks.jax_env",
+    "JaxEnv": "subgoal.tasks.jax_env",
+    "Outcome": "subgoal.tasks.jax_env",
+    "find_task": "subgoal.tasks.lookup",
+    "Policy": "subgoal.agents.policy",
+    "Run": "subgoal.runs.run",
+    "load": "subgoal.runs.run",
+    "train": "subgoal.runs.train",
+}
+
+__all__ = ["Goal", "SubgoalError", "Task", "TaskError", "UsageError"]
+__all__ += _LAZY
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'subgoal' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+register_with_gymnasium()

@@ -1,0 +1,1 @@
+"""Grammars, the exact solver and memory machines."""

@@ -1,0 +1,23 @@
+"""The `subgoal` command. Each subcommand imports JAX only when it runs."""
+
+import sys
+
+import typer
+
+from subgoal.errors import SubgoalError
+
+app = typer.Typer(
+    help="Hierarchical reinforcement learning with memory.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except SubgoalError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

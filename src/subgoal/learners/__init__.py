@@ -1,0 +1,1 @@
+"""The learning algorithms. None of them knows which level it serves."""

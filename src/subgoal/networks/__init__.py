@@ -1,0 +1,1 @@
+"""Encoders, memories, heads, and the distributions over choices."""

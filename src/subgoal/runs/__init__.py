@@ -1,0 +1,1 @@
+"""The run folder; training into one and loading from one."""

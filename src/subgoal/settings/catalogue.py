@@ -1,0 +1,88 @@
+"""The built-in tasks by name, with their settings and default budgets."""
+
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta, Struct
+
+
+class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The base of every group of settings."""
+
+
+Limit = Annotated[int, Meta(ge=1, le=10_000, description="goal choices in an episode")]
+Slip = Annotated[float, Meta(ge=0, lt=1, description="chance that a right move goes left")]
+
+
+class CorridorSettings(Record, frozen=True):
+    length: Annotated[int, Meta(ge=3, le=200, description="cells")] = 7
+    visits: Annotated[int, Meta(ge=0, le=100, description="entries into the last cell")] = 2
+    slip: Slip = 0.0
+    limit: Limit = 20
+
+
+class StochasticCorridorSettings(CorridorSettings, frozen=True):
+    slip: Slip = 0.5
+
+
+class LandmarkGridSettings(Record, frozen=True):
+    limit: Limit = 60
+
+
+class GridSettings(Record, frozen=True):
+    goals: Annotated[int, Meta(ge=2, le=3, description="goals to collect")] = 2
+    view: Annotated[Literal[0, 3, 5], Meta(description="side of the window; 0 shows all")] = 5
+    observation: Annotated[Literal["symbolic", "pixels"], Meta(description="what is seen")] = (
+        "symbolic"
+    )
+    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 50
+    mask_collected: Annotated[bool, Meta(description="stop offering a collected goal")] = False
+    cued: Annotated[bool, Meta(description="draw the order, and show it once")] = False
+
+
+class BuiltInTask(NamedTuple):
+    summary: str
+    builder: str
+    """`module:function`, named and not imported so that listing tasks needs no JAX."""
+    settings: type[Record]
+    gymnasium_id: str
+    steps: int = 0
+    episodes: int = 0
+
+
+TASKS = {
+    "corridor": BuiltInTask(
+        "Walk to the far end twice, then leave",
+        "subgoal.tasks.corridor:corridor",
+        CorridorSettings,
+        "subgoal/Corridor-v0",
+        episodes=1_000,
+    ),
+    "stochastic-corridor": BuiltInTask(
+        "The corridor, where half of the right moves slip",
+        "subgoal.tasks.corridor:corridor",
+        StochasticCorridorSettings,
+        "subgoal/StochasticCorridor-v0",
+        episodes=5_000,
+    ),
+    "landmark-grid": BuiltInTask(
+        "Tour three landmarks in order, going home after each",
+        "subgoal.tasks.landmark_grid:landmark_grid",
+        LandmarkGridSettings,
+        "subgoal/LandmarkGrid-v0",
+        episodes=5_000,
+    ),
+    "gridworld": BuiltInTask(
+        "Find coloured goals and collect them in order, seeing a window",
+        "subgoal.tasks.gridworld:gridworld",
+        GridSettings,
+        "subgoal/Gridworld-v0",
+        steps=1_000_000,
+    ),
+    "four-rooms": BuiltInTask(
+        "The gridworld, divided into four rooms",
+        "subgoal.tasks.gridworld:four_rooms",
+        GridSettings,
+        "subgoal/FourRooms-v0",
+        steps=3_000_000,
+    ),
+}

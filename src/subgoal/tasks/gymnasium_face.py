@@ -1,0 +1,64 @@
+"""A `JaxEnv` behind Gymnasium's interface."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import jax
+import numpy as np
+
+if TYPE_CHECKING:
+    from subgoal.tasks.jax_env import JaxEnv
+
+
+class GymnasiumFace(gym.Env):
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, rules: JaxEnv, render_mode: str | None = None) -> None:
+        self.rules, self.render_mode = rules, render_mode
+        self.observation_space, self.action_space = rules.observation_space, rules.action_space
+        self.max_steps = rules.max_steps
+        self._reset, self._step = _compile(rules)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        self.moves = 0
+        self.state, seen = self._reset(self._draw_seed())
+        return jax.tree.map(_to_numpy, seen)
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        action = np.asarray(action, self.action_space.dtype)
+        (self.state, reward, terminated), seen = self._step(self.state, action, self._draw_seed())
+        self.moves += 1
+        observation, info = jax.tree.map(_to_numpy, seen)
+        return observation, float(reward), bool(terminated), self.moves >= self.max_steps, info
+
+    def render(self) -> Any:
+        return self.rules.render(jax.device_get(self.state))
+
+    def _draw_seed(self) -> np.uint32:
+        return self.np_random.integers(2**32, dtype=np.uint32)
+
+
+def _to_numpy(leaf: jax.Array) -> Any:
+    return np.array(leaf) if leaf.ndim else leaf.item()
+
+
+@functools.lru_cache(maxsize=16)
+def _compile(rules: JaxEnv) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Copies of one environment share their compiled functions."""
+
+    def reset(seed: jax.Array) -> Any:
+        state = rules.reset(jax.random.key(seed))
+        return state, (rules.observe(state), rules.facts(state))
+
+    def step(state: Any, action: jax.Array, seed: jax.Array) -> Any:
+        outcome = rules.step(state, action, jax.random.key(seed))
+        return outcome, (rules.observe(outcome.state), rules.facts(outcome.state))
+
+    return jax.jit(reset), jax.jit(step)

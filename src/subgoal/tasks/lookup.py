@@ -1,0 +1,85 @@
+"""Finds the task behind a built-in name, a Gymnasium id or `path/to/file.py:name`."""
+
+import contextlib
+import dataclasses
+import importlib
+import pkgutil
+import runpy
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+
+from subgoal.errors import UsageError, describe, unknown
+from subgoal.settings.catalogue import TASKS
+from subgoal.settings.parsing import build_record
+from subgoal.tasks.task import Task
+
+
+def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None) -> Task:
+    """The named task. `settings` are the `task.*` keys of a built-in one, without the prefix."""
+    if isinstance(task, str) and task in TASKS:
+        entry = TASKS[task]
+        record = build_record(entry.settings, settings or {}, "task")
+        return dataclasses.replace(pkgutil.resolve_name(entry.builder)(record), name=task)
+    if isinstance(task, Task):
+        found = task if task.name else dataclasses.replace(task, name=_default_name(task))
+    elif not isinstance(task, str | Path):
+        raise UsageError(f"{task!r} is not a task. Wrap it: subgoal.Task(env=lambda: MyEnv()).")
+    elif str(task).endswith(".py") or ".py:" in str(task):
+        found = _from_file(str(task))
+    else:
+        found = _from_gymnasium(str(task))
+    if settings:
+        raise UsageError(
+            f"task.{next(iter(settings))} cannot be set: only built-in tasks have settings."
+        )
+    return found
+
+
+def _default_name(task: Task) -> str:
+    if isinstance(task.env, str):
+        return task.env.rpartition(":")[2]
+    return type(task.env).__name__ if task.compiled else "task"
+
+
+def _from_file(reference: str) -> Task:
+    file, _, name = (f"{reference}:task" if reference.endswith(".py") else reference).rpartition(
+        ":"
+    )
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise UsageError(f"There is no task file {file}. Check the path.")
+    # As when Python runs a script, the file may import its neighbours.
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            names = runpy.run_path(str(path), run_name=f"subgoal_task_{path.stem}")
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"{file} failed to import: {describe(error)}. Mend it until `python {file}` runs."
+        ) from error
+    tasks = {key: value for key, value in names.items() if isinstance(value, Task)}
+    if not tasks:
+        raise UsageError(f"{file} defines no task. Add: {name} = subgoal.Task(env=..., goals=...)")
+    if name not in tasks:
+        raise unknown(f"task in {file}:", name, tasks)
+    default_name = path.stem if name == "task" else name
+    return dataclasses.replace(tasks[name], name=tasks[name].name or default_name)
+
+
+def _from_gymnasium(reference: str) -> Task:
+    module, _, name = reference.rpartition(":")
+    if module:
+        try:
+            importlib.import_module(module)
+        except Exception as error:
+            raise UsageError(
+                f"Cannot import {module!r} for {name}: {describe(error)}. Is it installed?"
+            ) from error
+    if name not in gym.registry:
+        raise unknown("task", name, [*TASKS, *gym.registry])
+    return Task(env=reference, name=name)

@@ -1,0 +1,160 @@
+"""What a user declares: an environment and its goals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+
+from subgoal.errors import TaskError, UsageError, describe
+from subgoal.tasks.facts import WithFacts
+
+if TYPE_CHECKING:
+    from subgoal.tasks.jax_env import JaxEnv
+
+Info = Mapping[str, Any]
+Function = Callable[[Any, Info], Any]
+Test = str | Function
+"""A key of `info`, or a function of `(observation, info)`."""
+
+OWN_GOAL = "(task)"
+"""The built-in choice that pursues the task's own reward."""
+MAX_GOALS = 256
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Something for the meta-controller to ask for.
+
+    Args:
+        name: How the goal appears in tables, pictures and `Policy.goal`.
+        reached: Holds when the goal is met.
+        available: The goal is offered only while this holds.
+        failed: Ends the goal's option as a failure.
+        once: Stop offering the goal once it has been met in the episode.
+        timeout: Moves after which its option gives up, in place of `goals.timeout`.
+        reward: Extra reward for the controller on each move toward this goal.
+        controller: A script that returns the action toward this goal.
+    """
+
+    name: str
+    reached: Test
+    _: KW_ONLY
+    available: Test | None = None
+    failed: Test | None = None
+    once: bool = False
+    timeout: int | None = None
+    reward: Test | None = None
+    controller: Function | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or self.name == OWN_GOAL:
+            raise UsageError(f"A goal cannot be named {self.name!r}. Give it a word or two.")
+        owner = f"goal {self.name!r}"
+        _check_test(self.reached, "reached", owner, optional=False)
+        for role in ("available", "failed", "reward"):
+            _check_test(getattr(self, role), role, owner)
+        _check_count(self.timeout, "timeout", owner)
+        if self.controller is not None and not callable(self.controller):
+            raise UsageError(f"`controller` of {owner} must be a function of (observation, info).")
+
+
+@dataclass(frozen=True)
+class Task:
+    """An environment and its goals. With no goals, it trains flat.
+
+    Args:
+        env: A Gymnasium id, a function that makes the environment, or a `JaxEnv`.
+        goals: What the meta-controller chooses from.
+        facts: Reads the unwrapped environment and returns entries to add to `info`.
+        success: Whether an episode succeeded, read on its last step.
+        label: The name that `explain` gives a state.
+        action_mask: The key of `info` that says which actions are allowed.
+        choice_limit: Ends an episode after this many goal choices. Every goal is then offered,
+            and choosing one that already holds spends a choice without moving.
+        steps: The default training budget.
+        name: Names the task in run folders and reports.
+    """
+
+    env: str | Callable[[], gym.Env] | JaxEnv
+    goals: Sequence[Goal] = ()
+    _: KW_ONLY
+    facts: Callable[[Any], Info] | None = None
+    success: Test | None = None
+    label: Test | None = None
+    action_mask: str | None = None
+    choice_limit: int | None = None
+    steps: int = 200_000
+    name: str = ""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.env, str) or self.compiled or callable(self.env)):
+            raise UsageError(
+                "`env` must be a Gymnasium id or a function that makes the environment, because "
+                "training needs many copies. Write env=lambda: MyEnv()."
+            )
+        if not isinstance(self.goals, Sequence) or not all(
+            isinstance(goal, Goal) for goal in self.goals
+        ):
+            raise UsageError('`goals` must be a list such as [Goal("key", reached="has_key")].')
+        object.__setattr__(self, "goals", tuple(self.goals))
+        if len(self.goals) > MAX_GOALS:
+            raise UsageError(f"The task has {len(self.goals)} goals; the limit is {MAX_GOALS}.")
+        for name, count in Counter(goal.name for goal in self.goals).items():
+            if count > 1:
+                raise UsageError(f"{count} goals are named {name!r}. Give each its own name.")
+        if self.facts is not None and (self.compiled or not callable(self.facts)):
+            raise UsageError(
+                "`facts` must be a function of the unwrapped environment. "
+                "A JaxEnv has a `facts` method for this."
+            )
+        for role in ("success", "label", "action_mask"):
+            _check_test(getattr(self, role), role, "the task")
+        for role in ("choice_limit", "steps"):
+            _check_count(getattr(self, role), role, "the task")
+
+    @property
+    def compiled(self) -> bool:
+        """Whether the environment is written in JAX."""
+        return hasattr(self.env, "to_gymnasium")
+
+    def make_env(self, render_mode: str | None = None) -> gym.Env:
+        """A new environment whose `info` also holds the facts and `previous`.
+
+        An environment made by a function has whatever render mode that function gave it.
+        """
+        source: Any = self.env
+        try:
+            if isinstance(source, str):
+                env = gym.make(source, disable_env_checker=True, **_rendering(render_mode))
+            else:
+                env = source.to_gymnasium(render_mode) if self.compiled else source()
+        except Exception as error:
+            raise TaskError(f"Cannot make the environment: {describe(error)}") from error
+        if not isinstance(env, gym.Env):
+            raise TaskError(
+                f"`env` made a {type(env).__name__}, which is not a gymnasium.Env. If it is "
+                "written for the old Gym, wrap it with shimmy's GymV21CompatibilityV0."
+            )
+        return WithFacts(env, self.facts)
+
+
+def _rendering(render_mode: str | None) -> dict[str, Any]:
+    # Many environments take no `render_mode` argument at all.
+    return {"render_mode": render_mode} if render_mode else {}
+
+
+def _check_test(test: object, role: str, owner: str, optional: bool = True) -> None:
+    if not (isinstance(test, str) or callable(test) or (optional and test is None)):
+        raise UsageError(
+            f"`{role}` of {owner} is {test!r}. "
+            "Give a key of info, or a function of (observation, info)."
+        )
+
+
+def _check_count(count: object, role: str, owner: str) -> None:
+    if count is not None and (type(count) is not int or count < 1):
+        raise UsageError(f"`{role}` of {owner} is {count!r}. Give a whole number, 1 or more.")
