@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from subgoal.cli.evaluate import evaluate
+from subgoal.cli.listing import list_names
+from subgoal.cli.train import train
 from subgoal.errors import SubgoalError
 
 app = typer.Typer(
@@ -13,6 +16,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(train)
+app.command("eval")(evaluate)
+app.command("list")(list_names)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """How commands print. Names come from users, so nothing is read as markup."""
 
+import contextlib
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -9,6 +10,11 @@ from rich.console import Console
 from rich.table import Table
 
 _UNWRAPPED_WIDTH = 160
+
+
+def users_output_aside() -> contextlib.AbstractContextManager[object]:
+    """What a user's environment prints goes to standard error, and not into the result."""
+    return contextlib.redirect_stdout(sys.stderr)
 
 
 def print_json(result: object) -> None:

@@ -76,10 +76,10 @@ def build_record(record: type[R], values: Mapping[str, Any], name: str) -> R:
     return record(**checked)
 
 
-def documented(record: type[msgspec.Struct]) -> Iterator[tuple[str, Any, str]]:
-    """Each setting's name, default and description."""
+def documented(record: type[msgspec.Struct]) -> Iterator[tuple[str, str]]:
+    """Each setting's name and description."""
     for field in msgspec.structs.fields(record):
-        yield field.name, field.default, field.type.__metadata__[-1].description
+        yield field.name, field.type.__metadata__[-1].description
 
 
 def _accepts(kind: msgspec.inspect.Type) -> str:

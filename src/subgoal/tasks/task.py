@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from subgoal.errors import TaskError, UsageError, describe
+from subgoal.settings.outline import OWN_GOAL
 from subgoal.tasks.facts import WithFacts
 
 if TYPE_CHECKING:
@@ -20,8 +21,6 @@ Function = Callable[[Any, Info], Any]
 Test = str | Function
 """A key of `info`, or a function of `(observation, info)`."""
 
-OWN_GOAL = "(task)"
-"""The built-in choice that pursues the task's own reward."""
 MAX_GOALS = 256
 
 
@@ -111,8 +110,10 @@ class Task:
                 "`facts` must be a function of the unwrapped environment. "
                 "A JaxEnv has a `facts` method for this."
             )
-        for role in ("success", "label", "action_mask"):
+        for role in ("success", "label"):
             _check_test(getattr(self, role), role, "the task")
+        if not isinstance(self.action_mask, str | None):
+            raise UsageError('`action_mask` must be a key of info, such as "action_mask".')
         for role in ("choice_limit", "steps"):
             _check_count(getattr(self, role), role, "the task")
 

@@ -1,0 +1,3 @@
+from subgoal.cli.main import main
+
+main()

@@ -1,0 +1,159 @@
+"""The stack of levels. It holds settings and shapes, and no weights."""
+
+from typing import Any
+
+import equinox as eqx
+import jax
+import msgspec
+import numpy as np
+
+from subgoal.learners.actor_critic import ActorCritic
+from subgoal.learners.learner import Learner, Learning
+from subgoal.learners.ppo import PPO
+from subgoal.learners.q_learning import QLearning
+from subgoal.learners.reinforce import Reinforce
+from subgoal.learners.value_scale import ValueScale
+from subgoal.networks.distributions import Categorical, Distribution, over_actions
+from subgoal.networks.memory import output_size
+from subgoal.networks.network import Network
+from subgoal.settings.outline import Outline, Part
+from subgoal.settings.records import ControllerSettings, GoalSettings, LevelSettings, Settings
+from subgoal.settings.resolution import learning_levels
+
+LEARNERS: dict[str, type[Learner]] = {
+    "ppo": PPO,
+    "reinforce": Reinforce,
+    "actor-critic": ActorCritic,
+    "q": QLearning,
+}
+
+
+class Level(eqx.Module):
+    """Goals are numbered as in `Outline.goal_names`."""
+
+    learner: Learner
+    name: str = eqx.field(static=True)
+    goals: tuple[int, ...] = eqx.field(static=True)
+    """What it can be asked to pursue, which is what the level above chooses from."""
+    learns: bool = eqx.field(static=True)
+    """False for a controller that is all scripts, and so has no network."""
+    parts: tuple[Part, ...] = eqx.field(static=True)
+    context: int = eqx.field(static=True)
+
+    @property
+    def settings(self) -> Any:
+        return self.learner.settings
+
+    @property
+    def distribution(self) -> Distribution:
+        return self.learner.distribution
+
+    @property
+    def trains(self) -> bool:
+        return self.learns and not getattr(self.settings, "frozen", False)
+
+    @property
+    def keeps_memories(self) -> bool:
+        """Whether its rows record the memory."""
+        stored = self.learner.samples or self.settings.stored_states
+        return stored and self.settings.memory != "none"
+
+    def start(self, rng: np.random.Generator, own_goal: int) -> Learning:
+        """A new network and optimiser, as NumPy arrays."""
+        settings, count = self.settings, len(self.goals)
+        values = settings.dueling if settings.learner == "q" else settings.learner != "reinforce"
+        outputs = self.distribution.outputs
+        network = Network(rng, settings, self.parts, self.context, count, outputs, values)
+        extra: Any = None
+        if settings.learner == "q":
+            extra = jax.tree.map(np.copy, network)
+        if settings.learner == "ppo":
+            # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
+            nothing: Any = np.zeros(count, np.float32)
+            unit: Any = np.float32(np.not_equal(self.goals, own_goal))
+            extra = ValueScale(nothing, nothing, unit, nothing)
+        return self.learner.start(network, extra)
+
+
+class Agent(eqx.Module):
+    levels: tuple[Level, ...]
+    """From the bottom, which picks actions."""
+    goals: GoalSettings
+    outline: Outline = eqx.field(static=True)
+    scripted: tuple[bool, ...] = eqx.field(static=True)
+    """For each goal, whether a script pursues it."""
+    envs: int = eqx.field(static=True)
+    period: int = eqx.field(static=True)
+    max_steps: int = eqx.field(static=True)
+    """An episode is truncated here."""
+
+    def __init__(self, settings: Settings, outline: Outline) -> None:
+        self.goals, self.outline = settings.goals, outline
+        scripts = settings.controller.kind == "scripted"
+        self.scripted = (*(scripts and goal.scripted for goal in outline.goals), False)
+        own = len(outline.goals)
+        asked = tuple(range(own + settings.goals.own_goal))
+        stack: list[tuple[str, tuple[int, ...]]] = [("controller", (own,))]
+        if settings.goals.hierarchy:
+            stack = [("controller", asked), ("meta", (own,))]
+        levels: list[Level] = []
+        for name, goals in stack:
+            levels.append(_level(name, goals, levels[-1] if levels else None, settings, outline))
+        self.levels = tuple(levels)
+        training = settings.training
+        self.envs, self.period, self.max_steps = training.envs, training.period, training.max_steps
+
+    @property
+    def own_goal(self) -> int:
+        return len(self.outline.goals)
+
+    @property
+    def choice_limit(self) -> int | None:
+        return self.outline.choice_limit if self.goals.hierarchy else None
+
+    @property
+    def noise_widths(self) -> list[int]:
+        """The uniform numbers that each level uses in a step: one to explore, the rest to choose."""
+        return [level.learns * (1 + level.distribution.width) for level in self.levels]
+
+
+def _level(
+    name: str, goals: tuple[int, ...], below: Level | None, settings: Settings, outline: Outline
+) -> Level:
+    own: LevelSettings = getattr(settings, name)
+    distribution = over_actions(outline.actions) if below is None else Categorical(len(below.goals))
+    widths = {
+        "observation": 0,
+        "choice": distribution.width + (below is not None),
+        "goals": 2 * len(outline.goals),
+        "memory below": output_size(below.settings) if below and below.learns else 0,
+    }
+    training = settings.training
+    longest = (below is not None and outline.choice_limit) or training.max_steps
+    return Level(
+        learner=LEARNERS[own.learner](own, distribution, training.envs, training.period, longest),
+        name=name,
+        goals=goals,
+        learns=name in learning_levels(settings, outline),
+        parts=outline.parts if "observation" in own.sees else (),
+        context=sum(widths[seen] for seen in widths if seen in own.sees),
+    )
+
+
+def _trace_floats(record: type[msgspec.Struct]) -> None:
+    """Make a record a tree whose leaves are its floats, so that changing one compiles nothing."""
+    fields = msgspec.structs.fields(record)
+    traced = [field.name for field in fields if isinstance(field.default, float)]
+    fixed = [field.name for field in fields if field.name not in (*traced, "start_from")]
+
+    def flatten(settings: Any) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(settings, n) for n in traced], tuple(getattr(settings, n) for n in fixed)
+
+    def unflatten(constants: tuple[Any, ...], leaves: Any) -> Any:
+        return record(**dict(zip([*traced, *fixed], [*leaves, *constants], strict=True)))
+
+    jax.tree_util.register_pytree_node(record, flatten, unflatten)
+
+
+for _record in (LevelSettings, ControllerSettings, GoalSettings):
+    _trace_floats(_record)

@@ -1,0 +1,83 @@
+"""The rules of options: what a move earns, when an option ends, and what is offered next."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from subgoal.agents.agent import Agent, Level
+from subgoal.agents.carry import Carry, Earnings
+from subgoal.agents.percept import Percept
+from subgoal.agents.schedule import Dials
+from subgoal.agents.tally import Ending
+
+_NEVER = np.iinfo(np.int32).max
+
+
+def pursued(agent: Agent, carry: Carry, height: int) -> Int[Array, ""]:
+    """The goal of the level at `height`."""
+    goals = jnp.array(agent.levels[height].goals)
+    return goals[0] if height + 1 == len(agent.levels) else goals[carry.levels[height + 1].choice]
+
+
+def credit(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> Carry:
+    """Add one move's rewards to every level's open choice."""
+    lost = percept.terminated & (percept.rewards[0] <= 0)
+    bonus = dials.bonus * jnp.sum(percept.reached & ~carry.met & ~lost)
+    ends = percept.reached | percept.failed | percept.terminated
+    rewards = [_rewards(agent, level, percept, dials, bonus) for level in agent.levels]
+    levels = []
+    for level, held, reward in zip(agent.levels, carry.levels, rewards, strict=True):
+        goals, settings, open_ = np.array(level.goals), level.settings, held.earnings
+        worth = settings.gamma**open_.moves if settings.semi_markov else 1
+        earned = open_.reward + jnp.where(open_.ended, 0, worth * reward[goals])
+        earnings = Earnings(earned, open_.ended | ends[goals], open_.moves + 1)
+        levels.append(held._replace(earnings=earnings))
+    goal, met = pursued(agent, carry, 0), carry.met | percept.reached
+    intrinsic = jnp.where(goal == agent.own_goal, 0, rewards[0][goal])
+    tally = carry.tally.count_move(percept, goal == np.arange(len(met)), met, intrinsic)
+    return carry._replace(levels=tuple(levels), met=met, tally=tally._replace(held=percept.reached))
+
+
+def _rewards(
+    agent: Agent, level: Level, percept: Percept, dials: Dials, bonus: Array
+) -> Float[Array, " goals"]:
+    """Toward a goal: 1 for reaching it, less the task's costs. Toward the task: its own reward."""
+    reward = percept.rewards[agent.outline.rewards.index(level.settings.reward)]
+    cost = dials.cost_weight * jnp.minimum(reward, 0)
+    felt = agent.levels[0].settings.costs * cost / dials.reward_unit
+    toward_goals = percept.reached + percept.shaping + felt
+    return toward_goals.at[agent.own_goal].set(jnp.maximum(reward, 0) + cost + bonus)
+
+
+def discounts(level: Level, earnings: Earnings) -> Float[Array, " goals"]:
+    """What the value after a choice is worth to it. A choice with no move still costs one γ."""
+    moves = jnp.maximum(earnings.moves, 1) if level.settings.semi_markov else 1
+    return jnp.where(earnings.ended, 0, level.settings.gamma**moves)
+
+
+def endings(agent: Agent, carry: Carry, percept: Percept) -> list[Int[Array, ""]]:
+    """How the option of each level below the top stands. One that ends cuts those under it."""
+    timeouts = [goal.timeout or agent.goals.timeout or _NEVER for goal in agent.outline.goals]
+    timeouts.append(agent.goals.timeout or _NEVER)
+    cut = percept.terminated | percept.truncated
+    found: list[Array] = []
+    for height in reversed(range(len(agent.levels) - 1)):
+        goal = pursued(agent, carry, height)
+        late = carry.levels[height + 1].earnings.moves >= jnp.array(timeouts)[goal]
+        ending = jnp.where(late, Ending.TIMED_OUT.value, Ending.OPEN.value)
+        ending = jnp.where(cut, Ending.CUT.value, ending)
+        ending = jnp.where(percept.failed[goal], Ending.FAILED.value, ending)
+        ending = jnp.where(percept.reached[goal], Ending.REACHED.value, ending) * carry.started
+        cut = ending != Ending.OPEN.value
+        found.insert(0, ending)
+    return found
+
+
+def offered(agent: Agent, carry: Carry, percept: Percept, height: int) -> Bool[Array, " choices"]:
+    """The goals that the level at `height` may choose. If none is left, all are."""
+    once = np.array([*(goal.once for goal in agent.outline.goals), False])
+    open_ = percept.available & ~(once & carry.met)
+    if not agent.goals.offer_held:
+        open_ &= ~percept.reached
+    open_ = open_[np.array(agent.levels[height - 1].goals)]
+    return open_ | ~open_.any()

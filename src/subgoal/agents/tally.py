@@ -1,0 +1,91 @@
+"""The counts of one episode, which become one row of a run's metrics."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from subgoal.agents.percept import Percept
+from subgoal.settings.outline import Outline
+
+
+class Ending(IntEnum):
+    """How an option ended."""
+
+    OPEN = 0
+    REACHED = 1
+    FAILED = 2
+    TIMED_OUT = 3
+    CUT = 4
+
+    @property
+    def word(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+OPTION_COUNTS = ("reached", "failed", "timed_out", "cut")
+MOVE_COUNTS = ("moves", "met", "return_after")
+
+
+class Tally(NamedTuple):
+    length: Float[Array, ""]
+    rewards: Float[Array, " rewards"]
+    intrinsic: Float[Array, ""]
+    """What the controller earned toward the goals that it was given."""
+    costly: Bool[Array, ""]
+    rewarded: Bool[Array, ""]
+    options: Float[Array, "endings goals"]
+    """How each goal's options ended."""
+    per_move: Float[Array, "counts goals"]
+    """Moves spent pursuing each goal, times it came to hold, and the return since it first did."""
+    held: Bool[Array, " goals"]
+
+    @property
+    def goals_reached(self) -> Array:
+        return self.options[OPTION_COUNTS.index("reached")].sum().astype(int)
+
+    def count_move(self, percept: Percept, pursued: Array, met: Array, intrinsic: Array) -> "Tally":
+        reward = percept.rewards[0]
+        counts = jnp.stack([pursued, percept.reached & ~self.held, met * reward])
+        return self._replace(
+            length=self.length + 1,
+            rewards=self.rewards + percept.rewards,
+            intrinsic=self.intrinsic + intrinsic,
+            costly=self.costly | (reward < 0),
+            rewarded=self.rewarded | (reward > 0),
+            per_move=self.per_move + counts,
+        )
+
+    def count_ending(self, goal: Array, ending: Array) -> "Tally":
+        endings, goals = np.indices(self.options.shape)
+        return self._replace(options=self.options + ((endings + 1 == ending) & (goals == goal)))
+
+    def as_row(self, success: Array) -> Float[Array, " columns"]:
+        """In the order of `columns`."""
+        chosen = self.options.sum(axis=0, keepdims=True)
+        per_goal = jnp.concatenate([chosen, self.options, self.per_move]).T.ravel()
+        totals = jnp.stack([self.length, self.rewards[0], success, self.intrinsic])
+        return jnp.concatenate([totals, self.rewards[1:], per_goal])
+
+
+def blank_tally(outline: Outline) -> Tally:
+    goals = len(outline.goal_names)
+    shapes = [(), (len(outline.rewards),), ()]
+    counts = [(len(OPTION_COUNTS), goals), (len(MOVE_COUNTS), goals)]
+    return Tally(
+        *(np.zeros(shape, np.float32) for shape in shapes),  # type: ignore[arg-type]
+        *(np.zeros((), bool) for _ in ("costly", "rewarded")),  # type: ignore[arg-type]
+        *(np.zeros(shape, np.float32) for shape in counts),  # type: ignore[arg-type]
+        np.zeros(goals, bool),  # type: ignore[arg-type]
+    )
+
+
+def columns(outline: Outline) -> list[str]:
+    counts = ("chosen", *OPTION_COUNTS, *MOVE_COUNTS)
+    return [
+        *("length", "return", "success", "intrinsic"),
+        *(f"reward/{name}" for name in outline.rewards[1:]),
+        *(f"{count}/{goal}" for goal in outline.goal_names for count in counts),
+    ]

@@ -1,0 +1,77 @@
+"""`subgoal list`"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from subgoal.cli.options import JsonOption
+from subgoal.cli.output import print_json, print_table
+from subgoal.errors import unknown
+from subgoal.settings.catalogue import TASKS
+from subgoal.settings.parsing import documented
+from subgoal.settings.presets import AGENTS
+from subgoal.settings.records import SECTIONS
+from subgoal.settings.resolution import as_tables, build_settings
+
+Listing = dict[str, list[dict[str, Any]]]
+
+
+def list_names(
+    name: Annotated[str | None, typer.Argument(help="Show the settings of this one.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """List the tasks and agents, or the settings of one."""
+    listing = _catalogue() if name is None else _settings_of(name)
+    if json:
+        print_json(listing)
+        return
+    for rows in filter(None, listing.values()):
+        print_table(list(rows[0]), ([_show(cell) for cell in row.values()] for row in rows))
+        print()
+    if name is None:
+        print("`subgoal list NAME` shows the settings of one.")
+
+
+def _catalogue() -> Listing:
+    tasks = [
+        {
+            "task": name,
+            "summary": entry.summary,
+            "budget": f"{entry.steps:,} steps" if entry.steps else f"{entry.episodes:,} episodes",
+            "settings": ", ".join(entry.settings.__struct_fields__),
+        }
+        for name, entry in TASKS.items()
+    ]
+    agents = [{"agent": name, "summary": preset.summary} for name, preset in AGENTS.items()]
+    return {"tasks": tasks, "agents": agents}
+
+
+def _settings_of(name: str) -> Listing:
+    if name in TASKS:
+        defaults = TASKS[name].settings()
+        return {"settings": _rows("task", type(defaults), msgspec.structs.asdict(defaults))}
+    if name not in AGENTS:
+        raise unknown("task or agent", name, [*TASKS, *AGENTS])
+    tables = as_tables(build_settings(AGENTS[name].settings))
+    adapted = [
+        {"when the task is": trait, "setting": key, "value": value}
+        for trait, changes in AGENTS[name].when.items()
+        for key, value in changes.items()
+    ]
+    rows = [row for key in tables for row in _rows(key, SECTIONS[key], tables[key])]
+    return {"settings": rows, "adapted": adapted}
+
+
+def _rows(section: str, record: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"setting": f"{section}.{key}", "value": values[key], "meaning": meaning}
+        for key, meaning in documented(record)
+        if key in values
+    ]
+
+
+def _show(value: object) -> str:
+    """As it would be typed after `--set KEY=`."""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

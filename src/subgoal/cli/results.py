@@ -1,0 +1,82 @@
+"""How `train` and `eval` show their results."""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from subgoal.cli.output import format_cell, print_table
+
+if TYPE_CHECKING:
+    from subgoal.training.evaluation import SeedResult
+    from subgoal.training.rollout import Episode
+
+_MOST_SEEDS = 20
+_MOST_OPTIONS = 24
+_SHARES = ("reached", "failed", "timed_out", "cut")
+
+
+def print_results(results: Sequence[SeedResult], max_steps: int, manner: str = "Greedy") -> None:
+    print(f"{manner} evaluation on {max(result.evaluated for result in results):,} episodes:\n")
+    rows: list[Sequence[object]] = [
+        (r.seed, r.steps, r.episodes, r.mean_return, _interval(r.interval), _share(r.success))
+        for r in results[:_MOST_SEEDS]
+    ]
+    if len(results) > 1:
+        mean_return = statistics.fmean(result.mean_return for result in results)
+        success = _share(_mean([result.success for result in results]))
+        rows.append((f"mean of {len(results)}", "", "", mean_return, "", success))
+    print_table(("seed", "steps", "episodes", "return", "95% interval", "success"), rows)
+    if capped := sum(result.capped for result in results):
+        print(
+            f"\n{capped:,} episodes had not ended after {max_steps:,} steps "
+            "(training.max_steps), so they were cut there and evaluation stopped early."
+        )
+    if results[0].goals:
+        print()
+        _print_diagnosis(results)
+
+
+def _print_diagnosis(results: Sequence[SeedResult]) -> None:
+    """Choices that make no sense point at the meta-controller; timeouts, at the controller."""
+    hierarchy = any(goal.chosen for result in results for goal in result.goals)
+    options = ("chosen", *_SHARES, "moves") if hierarchy else ()
+    fields = (*options, "met", "repeats", "return_after")
+    rows = []
+    for per_seed in zip(*(result.goals for result in results), strict=True):
+        means = {field: _mean([getattr(goal, field) for goal in per_seed]) for field in fields}
+        cells = [_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields]
+        rows.append((per_seed[0].goal, *cells))
+    print_table(("goal", *(field.replace("_", " ") for field in fields)), rows)
+
+
+def print_goals(episode: Episode, seed: int) -> None:
+    if not episode.options:
+        return
+    names = (
+        option.goal if option.ending == "reached" else f"{option.goal} [{option.ending}]"
+        for option in episode.options
+    )
+    runs = [(name, len(list(same))) for name, same in itertools.groupby(names)]
+    shown = [name if count == 1 else f"{name} x{count}" for name, count in runs[:_MOST_OPTIONS]]
+    path = " > ".join(shown + ["..."] * (len(runs) > _MOST_OPTIONS))
+    print(f"\nGoals of one episode (seed {seed}, return {episode.total_reward:.4g}): {path}")
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _round(value: float | None) -> float | None:
+    return None if value is None else round(value, 2)
+
+
+def _share(value: float | None) -> str | None:
+    return None if value is None else f"{value:.1%}".replace(".0%", "%")
+
+
+def _interval(bounds: tuple[float, float] | None) -> str | None:
+    return bounds and " to ".join(map(format_cell, bounds))

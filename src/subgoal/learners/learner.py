@@ -1,0 +1,122 @@
+"""What every learner has in common."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+
+from subgoal.learners.experience import Ring, Row
+from subgoal.networks.distributions import Distribution, restrict
+from subgoal.networks.network import Network
+from subgoal.settings.records import LevelSettings
+
+
+class Learning(NamedTuple):
+    """Everything of a level that training changes, apart from its ring."""
+
+    network: Network
+    optimiser: optax.OptState
+    learned: Int[Array, " envs"]
+    """How many of each environment's rows have been learned from."""
+    extra: PyTree
+    """The learner's own: a target network, or running scales."""
+
+
+class Learner(eqx.Module):
+    settings: LevelSettings
+    distribution: Distribution = eqx.field(static=True)
+    envs: int = eqx.field(static=True)
+    period: int = eqx.field(static=True)
+    """The most rows that an environment adds between two calls of `learn`."""
+    longest_episode: int = eqx.field(static=True)
+    """In this level's steps."""
+
+    episodic: ClassVar[bool] = False
+    """Whether it waits for an episode's end."""
+    samples: ClassVar[bool] = True
+    """Whether preferences are a distribution to draw from, and not values to maximise."""
+
+    @property
+    @abstractmethod
+    def capacity(self) -> int:
+        """The rows that its ring needs per environment."""
+
+    @property
+    @abstractmethod
+    def work(self) -> float:
+        """Roughly how many rows it passes through the network in a period."""
+
+    @abstractmethod
+    def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]: ...
+
+    @abstractmethod
+    def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
+        """Learn from some of the ring, so that it is nearer to not being due."""
+
+    def learn(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
+        return jax.lax.while_loop(
+            lambda learning: self.due(learning, ring),
+            lambda learning: self.update(learning, ring, key),
+            learning,
+        )
+
+    def start(self, network: Network, extra: PyTree) -> Learning:
+        optimiser = zeros(jax.eval_shape(optimiser_for(self.settings).init, network))
+        return Learning(network, optimiser, np.zeros(self.envs, np.int32), extra)  # type: ignore[arg-type]
+
+    def descend(self, learning: Learning, loss: Callable[[Network], Array]) -> Learning:
+        """One step of the optimiser down `loss`."""
+        gradient = jax.grad(loss)(learning.network)
+        change, optimiser = optimiser_for(self.settings).update(gradient, learning.optimiser)
+        network: Any = optax.apply_updates(learning.network, change)
+        return learning._replace(network=network, optimiser=optimiser)
+
+    def unread(self, learning: Learning, ring: Ring) -> Int[Array, " envs"]:
+        """The steps that are complete and not yet learned from."""
+        return jnp.maximum(ring.written - 1, 0) - learning.learned
+
+    def read(self, ring: Ring, starts: Int[Array, " envs"], steps: int) -> Row:
+        return ring.trace(jnp.arange(self.envs), starts, steps, self.settings.frames)
+
+
+class Evaluated(NamedTuple):
+    """What a network makes of each row of a trace, for every goal."""
+
+    preferences: Float[Array, "time runs goals outputs"]
+    values: Float[Array, "time runs goals"] | None
+
+
+def evaluate(network: Network, trace: Row) -> Evaluated:
+    """Unroll from the first row's memory, or from zeros if none was stored."""
+    blank = jnp.zeros((*trace.first.shape[1:], network.state_size))
+    state = blank if trace.memory is None else trace.memory[0]
+    hidden = network.unroll(state, trace.inputs, trace.first)
+    return Evaluated(network.preferences(hidden), network.values and network.values(hidden))
+
+
+def logits_of(evaluated: Evaluated, trace: Row) -> Array:
+    available = None if trace.available is None else trace.available[..., None, :]
+    return restrict(evaluated.preferences, available)
+
+
+def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
+    scale = optax.scale_by_adam(eps=1e-6) if settings.optimiser == "adam" else optax.scale_by_rms()
+    largest = jnp.where(settings.max_gradient > 0, settings.max_gradient, jnp.inf)
+    return optax.chain(
+        optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
+    )
+
+
+def mean_over(values: Array, mask: Array) -> Float[Array, ""]:
+    """The mean where `mask` holds; 0 if it holds nowhere."""
+    return jnp.sum(jnp.where(mask, values, 0)) / jnp.maximum(mask.sum(), 1)
+
+
+def zeros(shapes: PyTree) -> PyTree:
+    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)

@@ -1,0 +1,128 @@
+"""Proximal policy optimisation (Schulman, 2017), for every goal at once.
+
+A step taken for one goal teaches the others off-policy: it is weighted by how much more likely
+each of them was to choose the same, as in V-trace (Espeholt, 2018). For the goal that was being
+pursued the weight is 1, and this is plain PPO with generalised advantages.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from subgoal.learners.actor_critic import one_step_errors
+from subgoal.learners.experience import Ring, Row
+from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
+from subgoal.learners.value_scale import ValueScale, weighted_mean
+from subgoal.networks.network import Network
+
+PerGoal = Float[Array, "steps runs goals"]
+
+_LARGEST_WEIGHT = 2.0
+_VALUE_WEIGHT = 0.5
+_LEAST_ADVANTAGE = 0.01
+"""As a share of the largest reward. Normalising does not blow anything smaller up to full size."""
+
+
+class Targets(NamedTuple):
+    weight: PerGoal
+    log_probability: PerGoal
+    advantage: PerGoal
+    value: PerGoal
+
+
+def advantages(errors: PerGoal, discounts: PerGoal, weights: PerGoal, decay: float) -> PerGoal:
+    """Sums of later errors, cut short wherever a later step's weight is below 1."""
+
+    def look_back(later: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        error, discount, weight = step
+        advantage = error + discount * decay * later
+        return jnp.minimum(weight, 1) * advantage, advantage
+
+    steps = (errors, discounts, weights)
+    return jax.lax.scan(look_back, jnp.zeros_like(errors[0]), steps, reverse=True)[1]
+
+
+def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:
+    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+
+
+class PPO(Learner):
+    """Its `extra` is a `ValueScale`."""
+
+    @property
+    def capacity(self) -> int:
+        return self.settings.trace_length + self.period + self.settings.frames + 2
+
+    @property
+    def work(self) -> float:
+        return self.envs * self.period * self.settings.epochs
+
+    def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
+        unread = self.unread(learning, ring)
+        return (unread.sum() >= self.settings.batch) | (unread.max() >= self.settings.trace_length)
+
+    def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
+        settings = self.settings
+        trace, learned = self.latest(learning, ring)
+        targets = self.targets(learning, trace)
+        scale: ValueScale = learning.extra.follow(targets.value, targets.weight, trace.reward[1:])
+        network = learning.extra.hand_over(learning.network, scale)
+        advantage = targets.advantage - weighted_mean(targets.advantage, targets.weight)
+        size = jnp.sqrt(weighted_mean(advantage**2, targets.weight))
+        targets = targets._replace(
+            advantage=advantage / (size + _LEAST_ADVANTAGE * scale.unit + 1e-12),
+            value=scale.standardise(targets.value),
+        )
+        runs = self.envs // settings.minibatches
+
+        def improve(number: Array, learning: Learning) -> Learning:
+            start = number % settings.minibatches * runs
+            part = jax.tree.map(
+                lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, runs, axis=1),
+                (trace, targets),
+            )
+            return self.descend(learning, lambda network: self._loss(network, *part))
+
+        learning = Learning(network, learning.optimiser, learned, scale)
+        return jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
+
+    def latest(self, learning: Learning, ring: Ring) -> tuple[Row, Array]:
+        """A full-length trace that ends in unread steps, and how far it reaches.
+
+        Earlier steps fill it out. They teach nothing again, but gradients flow back through them,
+        so a level that chooses seldom still learns what to remember.
+        """
+        steps = self.settings.trace_length
+        learned = learning.learned + jnp.minimum(self.unread(learning, ring), steps)
+        starts = jnp.maximum(learned - steps, 0)
+        trace = self.read(ring, starts, steps)
+        new = starts + np.arange(steps + 1)[:, None] >= learning.learned
+        return trace._replace(teaches=trace.teaches & new[..., None]), learned
+
+    def targets(self, learning: Learning, trace: Row) -> Targets:
+        evaluated = evaluate(learning.network, trace)
+        values = learning.extra.restore(evaluated.values)
+        logits = logits_of(evaluated, trace)
+        chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])[:-1]
+        likelier = jnp.exp(chosen - trace.log_probability[:-1, :, None])
+        weight = jnp.where(trace.teaches[:-1], jnp.minimum(likelier, _LARGEST_WEIGHT), 0)
+        errors = one_step_errors(values, trace)
+        advantage = advantages(errors, trace.discount[1:], weight, self.settings.trace_decay)
+        return Targets(weight, chosen, advantage, values[:-1] + advantage)
+
+    def _loss(self, network: Network, trace: Row, targets: Targets) -> Array:
+        trace = jax.tree.map(lambda leaf: leaf[:-1], trace)
+        evaluated = evaluate(network, trace)
+        assert evaluated.values is not None
+        logits = logits_of(evaluated, trace)
+        chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])
+        # The bound keeps a choice that a goal all but ruled out from overflowing.
+        ratio = jnp.exp(jnp.minimum(chosen - targets.log_probability, 3))
+        actor = -clipped_objective(ratio, targets.advantage, self.settings.clip)
+        critic = _VALUE_WEIGHT * (evaluated.values - targets.value) ** 2
+        entropy = self.settings.entropy * self.distribution.entropy(logits)
+        losses = targets.weight * (actor + critic - entropy)
+        return losses.sum() / jnp.maximum(targets.weight.sum(), 1)

@@ -1,0 +1,86 @@
+"""Dense and convolutional layers. They take any leading axes.
+
+Weights are drawn with NumPy, so that starting a run compiles nothing.
+"""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+RELU_GAIN = 2**0.5
+
+
+def draw_weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Array:
+    weights = rng.standard_normal((inputs, outputs), np.float32)
+    return weights * np.float32(gain / max(inputs, 1) ** 0.5)  # type: ignore[return-value]
+
+
+class Dense(eqx.Module):
+    weight: Float[Array, "inputs outputs"]
+    bias: Float[Array, " outputs"]
+
+    def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> None:
+        self.weight = draw_weights(rng, inputs, outputs, gain)
+        self.bias = np.zeros(outputs, np.float32)  # type: ignore[assignment]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
+        return x @ self.weight + self.bias
+
+
+class Perceptron(eqx.Module):
+    """Dense layers, each followed by ReLU. With no widths it changes nothing."""
+
+    layers: tuple[Dense, ...]
+    normalise: bool = eqx.field(static=True)
+    width: int = eqx.field(static=True)
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        inputs: int,
+        widths: tuple[int, ...],
+        normalise: bool = False,
+    ) -> None:
+        sizes = zip((inputs, *widths), widths, strict=False)
+        self.layers = tuple(Dense(rng, *pair, RELU_GAIN) for pair in sizes)
+        self.normalise, self.width = normalise, (inputs, *widths)[-1]
+
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... width"]:
+        for layer in self.layers:
+            x = layer(x)
+            x = jax.nn.relu(jax.nn.standardize(x) if self.normalise else x)
+        return x
+
+
+class Convolution(eqx.Module):
+    """Patches times a matrix, then ReLU. XLA's own convolution is far slower in a CPU loop."""
+
+    dense: Dense
+    kernel: int = eqx.field(static=True)
+    stride: int = eqx.field(static=True)
+
+    def __init__(
+        self, rng: np.random.Generator, inputs: int, outputs: int, kernel: int, stride: int
+    ) -> None:
+        self.dense = Dense(rng, kernel * kernel * inputs, outputs, RELU_GAIN)
+        self.kernel, self.stride = kernel, stride
+
+    def output_side(self, side: int) -> int:
+        return (side - self.kernel) // self.stride + 1
+
+    def __call__(
+        self, image: Float[Array, "... rows columns inputs"]
+    ) -> Float[Array, "... fewer_rows fewer_columns outputs"]:
+        # Columns and channels first, so that each patch is a few contiguous strips.
+        strips = self._windows(image, axis=-2)
+        return jax.nn.relu(self.dense(self._windows(strips, axis=-3)))
+
+    def _windows(self, image: Array, axis: int) -> Array:
+        reach = (self.output_side(image.shape[axis]) - 1) * self.stride + 1
+        shifted = [
+            jax.lax.slice_in_dim(image, start, start + reach, self.stride, axis)
+            for start in range(self.kernel)
+        ]
+        return jnp.concatenate(shifted, axis=-1)

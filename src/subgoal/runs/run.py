@@ -1,0 +1,191 @@
+"""A run folder, opened."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import gymnasium as gym
+import jax
+import msgspec
+import numpy as np
+
+from subgoal.agents.act import Networks
+from subgoal.agents.agent import Agent
+from subgoal.agents.policy import Policy
+from subgoal.errors import UsageError, unknown
+from subgoal.learners.learner import Learning
+from subgoal.runs import folder
+from subgoal.runs.checkpoint import Checkpoint
+from subgoal.runs.plan import whole_number
+from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, read_table
+from subgoal.settings.catalogue import TASKS
+from subgoal.settings.outline import Outline
+from subgoal.settings.parsing import section
+from subgoal.settings.records import TrainingSettings
+from subgoal.settings.resolution import build_settings
+from subgoal.tasks.lookup import find_task
+from subgoal.tasks.survey import survey
+from subgoal.tasks.task import Task
+from subgoal.training.evaluation import SeedResult, default_episodes, evaluate
+from subgoal.training.rollout import Episode, play
+from subgoal.training.runtime import cache_compilations, make_driver
+from subgoal.training.state import new_learning
+from subgoal.training.steps import Manner
+
+_MAX_EPISODES = 10_000_000
+
+
+class Summary(msgspec.Struct):
+    task: str
+    agent: str
+    seconds: float
+    seeds: list[SeedResult]
+
+
+class Run:
+    """Attributes: `path`, `seeds`, `manifest`, `outline` and `settings` describe it."""
+
+    def __init__(
+        self, path: Path, task: Task | None = None, outline: Outline | None = None
+    ) -> None:
+        """`outline` is that of `task`, which may differ from the trained one in its time limit."""
+        self.path, self.manifest = path, folder.read_manifest(path)
+        self.seeds, self.outline = self.manifest.seeds, self.manifest.outline
+        self.stored_settings = folder.read_settings(path)
+        adapted: dict[str, object] = {}
+        if outline and outline.max_steps != self.outline.max_steps:
+            self.outline = msgspec.structs.replace(self.outline, max_steps=outline.max_steps)
+            adapted["training.max_steps"] = outline.max_steps or TrainingSettings().max_steps
+        if outline and not outline.compiled:
+            adapted["training.driver"] = "host"
+        self.settings = build_settings(self.stored_settings | adapted)
+        self._task = task
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @cached_property
+    def agent(self) -> Agent:
+        return Agent(self.settings, self.outline)
+
+    @cached_property
+    def known_task(self) -> Task | None:
+        """The task that was passed in, or one that can be made without importing anything."""
+        source = self.manifest.source
+        if self._task is None and source and (source in TASKS or source in gym.registry):
+            return find_task(source, section(self.stored_settings, "task"))
+        return self._task
+
+    @property
+    def task(self) -> Task:
+        if self.known_task is None:
+            raise UsageError(
+                f"{self.path} was trained on your own task, and a run folder holds no code. "
+                "Name the task again: --task file.py:name, or load(path, task=...)."
+            )
+        return self.known_task
+
+    @property
+    def summary(self) -> Summary:
+        """The greedy evaluation that ended training."""
+        if not (path := self.path / folder.SUMMARY).exists():
+            raise UsageError(f"{self.path} has not finished. Run its training command again.")
+        return msgspec.json.decode(path.read_bytes(), type=Summary)
+
+    @property
+    def parameters(self) -> int:
+        """How many weights one seed has."""
+        networks = [level and level.network for level in self._blank_learning]
+        return sum(leaf.size for leaf in jax.tree.leaves(networks))
+
+    def metrics(self, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        """One entry per training episode, by column. `pandas.DataFrame` takes it as it is."""
+        return self._table(METRICS, columns)
+
+    def evaluations(self) -> dict[str, np.ndarray]:
+        """The short greedy evaluations made during training."""
+        return self._table(EVALUATIONS)
+
+    def timing(self) -> dict[str, np.ndarray]:
+        """The seconds of wall time at which each seed had trained so many steps and episodes."""
+        return self._table(TIMING)
+
+    def policy(self, seed: int | None = None, sample: bool = False) -> Policy:
+        """The agent of one trained seed; by default the first."""
+        return Policy(self.agent, self._networks(seed), self.known_task, sample)
+
+    def rollout(self, seed: int | None = None, sample: bool = False, env_seed: int = 0) -> Episode:
+        """One episode, step by step, with goals and why each option ended."""
+        with self.task.make_env() as env:
+            return play(self.policy(seed, sample), self.task, env, env_seed)
+
+    def evaluate(
+        self, episodes: int | None = None, sample: bool = False, order: Sequence[str] | None = None
+    ) -> list[SeedResult]:
+        """Every seed on fresh episodes: 1,000, or 100 if the environment is slow.
+
+        With an `order` of goals the controller plays alone. It pursues each until it is reached,
+        and then the task's own reward if it has learned to, or else the last goal.
+        """
+        manner = Manner(sample, () if order is None else self._number_goals(order))
+        seconds = survey(self.task).step_seconds
+        if episodes is None:
+            episodes = default_episodes(seconds, self.task.compiled)
+        episodes = whole_number("episodes", episodes, 1, _MAX_EPISODES)
+        driver = make_driver(self.task, self.agent, self.settings, seconds)
+        networks = {seed: self._networks(seed) for seed in self.seeds}
+        found = evaluate(driver, self.agent, networks, episodes, "later", manner)
+        return [self._result(seed, evaluation) for seed, evaluation in found.items()]
+
+    def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
+        if not self.settings.goals.hierarchy:
+            raise UsageError(f"{self.path} holds a flat agent, which cannot be given goals.")
+        names = [self.outline.goal_names[goal] for goal in self.agent.levels[0].goals]
+        for name in order or [""]:
+            if name not in names:
+                raise unknown("goal", name, names)
+        own = [self.agent.own_goal] * self.settings.goals.own_goal
+        return (*map(names.index, order), *own)
+
+    def _result(self, seed: int, evaluation: msgspec.Struct) -> SeedResult:
+        """An evaluation, with how long its seed was trained."""
+        counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
+        trained = self._checkpoint.read(counts, f"{seed}/experience/progress")
+        counted = {name: int(count) for name, count in trained.items()}
+        return SeedResult(seed=seed, **counted, **msgspec.structs.asdict(evaluation))
+
+    def learning(self, seed: int | None = None) -> tuple[Learning | None, ...]:
+        """Each level's network and optimiser, from the bottom."""
+        if seed is not None and seed not in self.seeds:
+            first, last = self.seeds[0], self.seeds[-1]
+            raise UsageError(f"{self.path} has no seed {seed}. It has {first} to {last}.")
+        prefix = f"{self.seeds[0] if seed is None else seed}/learning"
+        return self._checkpoint.read(self._blank_learning, prefix)
+
+    def _networks(self, seed: int | None) -> Networks:
+        return tuple(level and level.network for level in self.learning(seed))
+
+    @cached_property
+    def _blank_learning(self) -> tuple[Learning | None, ...]:
+        return new_learning(self.agent, seed=0)
+
+    @cached_property
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.path)
+
+    def _table(self, name: str, only: Sequence[str] | None = None) -> dict[str, np.ndarray]:
+        return read_table(self.path / name, self._checkpoint.bookmark.table_bytes[name], only)
+
+
+def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
+    """Open a run folder. It holds no code, so a task of your own is passed again."""
+    cache_compilations()
+    run = Run(Path(path).expanduser())
+    if task is None:
+        return run
+    same = task == run.manifest.source
+    found = find_task(task, section(run.stored_settings, "task") if same else None)
+    outline = survey(found).outline
+    if difference := folder.outline_difference(run.outline, outline):
+        raise UsageError(f"{path} was trained on another task: {difference}. Pass that task.")
+    return Run(run.path, found, outline)

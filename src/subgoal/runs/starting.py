@@ -1,0 +1,71 @@
+"""The states that training starts from: new, resumed, or with another run's controller."""
+
+from pathlib import Path
+
+import jax
+import msgspec
+import psutil
+
+from subgoal.agents.agent import Agent
+from subgoal.errors import UsageError
+from subgoal.runs import folder
+from subgoal.runs.plan import Plan
+from subgoal.runs.run import Run, load
+from subgoal.training.state import State, new_state
+
+_COPIES = 2
+"""Saving a checkpoint copies the state once."""
+
+
+def refuse_if_too_large(plan: Plan, shapes: State) -> None:
+    def size(tree: object) -> float:
+        each = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+        return each * len(plan.manifest.seeds) * _COPIES / 1e9
+
+    if (needed := size(shapes)) > (free := psutil.virtual_memory().available / 1e9):
+        raise UsageError(
+            f"This run needs {needed:,.1f} GB of memory, {size(shapes.experience.rings):,.1f} GB of "
+            f"it for replay and traces, and {free:,.1f} GB is free. "
+            "Lower controller.replay, meta.replay, training.envs or the number of seeds."
+        )
+
+
+def find_donor(plan: Plan) -> Run | None:
+    """The run that `controller.start_from` names."""
+    if not (source := plan.settings.controller.start_from):
+        return None
+    donor = load(Path(source).expanduser())
+    if difference := folder.outline_difference(donor.outline, plan.manifest.outline, goals=False):
+        raise UsageError(f"The controller in {source} cannot serve this task: {difference}.")
+    return donor
+
+
+def with_donor_scaling(plan: Plan, donor: Run) -> folder.Manifest:
+    """A controller must go on reading observations as it learned to."""
+    outline = msgspec.structs.replace(plan.manifest.outline, parts=donor.outline.parts)
+    return msgspec.structs.replace(plan.manifest, outline=outline)
+
+
+def new_states(plan: Plan, agent: Agent, shapes: State, donor: Run | None) -> list[State]:
+    states = [new_state(agent, seed, shapes) for seed in plan.manifest.seeds]
+    if donor is None:
+        return states
+    for index, state in enumerate(states):
+        given, own = donor.learning(donor.seeds[index % len(donor.seeds)])[0], state.learning[0]
+        if not (given and own and _same_shapes(given.network, own.network)):
+            raise UsageError(
+                f"The controller in {donor.path} does not fit this agent. Give the same "
+                "controller.* network settings and goals.own_goal as that run has."
+            )
+        if donor.settings.controller.learner == plan.settings.controller.learner:
+            own = own._replace(extra=given.extra)
+        states[index] = state._replace(
+            learning=(own._replace(network=given.network), *state.learning[1:])
+        )
+    return states
+
+
+def _same_shapes(one: object, other: object) -> bool:
+    (leaves, structure), (other_leaves, other_structure) = map(jax.tree.flatten, (one, other))
+    shapes = [[leaf.shape for leaf in each] for each in (leaves, other_leaves)]
+    return structure == other_structure and shapes[0] == shapes[1]

@@ -1,0 +1,141 @@
+"""Every named agent, as changes to the default settings."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+Changes = Mapping[str, Any]
+Trait = Literal["images", "compiled", "choice limit", "scripted", "learned"]
+"""What a task is like. `scripted` means a choice limit and a script for every goal."""
+
+DEFAULT_AGENT = "rh-ppo"
+
+
+class Preset(NamedTuple):
+    summary: str
+    settings: Changes
+    when: Mapping[Trait, Changes] = {}
+    """Further changes for tasks with a trait, applied in this order."""
+    patience: int = 1
+    """Multiplies a built-in task's default budget, which is sized for the default agent."""
+
+
+def _meta(**changes: Any) -> dict[str, Any]:
+    return {f"meta.{key}": value for key, value in changes.items()}
+
+
+def _controller(**changes: Any) -> dict[str, Any]:
+    return {f"controller.{key}": value for key, value in changes.items()}
+
+
+def _both(**changes: Any) -> dict[str, Any]:
+    return _meta(**changes) | _controller(**changes)
+
+
+_PPO = _meta(
+    gamma=0.99,
+    sees=["observation", "choice", "goals", "memory below"],
+    trace_length=8,
+    batch=32,
+    minibatches=1,
+)
+_PPO_WHEN: dict[Trait, Changes] = {
+    "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4),
+    "scripted": {"training.envs": 16, "training.period": 16, "goals.bonus": 0.0}
+    | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.005),
+}
+_FLAT_WHEN: dict[Trait, Changes] = {"compiled": _PPO_WHEN["compiled"]}
+_SHAPED = {"goals.hierarchy": False}
+_FLAT = _SHAPED | {"goals.bonus": 0.0} | _controller(sees=["observation", "choice"])
+
+_PUBLISHED = {
+    "goals.timeout": 0,
+    "goals.own_goal": False,
+    "goals.offer_held": True,
+    "goals.bonus": 0.0,
+} | _both(
+    sees=["observation"],
+    semi_markov=False,
+    normalise=False,
+    bypass=False,
+    learning_rate=0.001,
+    max_gradient=0.0,
+    all_goals=False,
+)
+
+_PAPER = (
+    _PUBLISHED
+    | {"training.envs": 1, "training.period": 1}
+    | _both(convolutions=[(32, 8, 4), (64, 4, 2)], memory="none", layers=[], gamma=0.9)
+    | _meta(learner="reinforce", layers=[16, 32], head_layers=[])
+    | _controller(learner="actor-critic", head_layers=[64, 64], costs=0.0)
+)
+_PAPER_WHEN: dict[Trait, Changes] = {"images": _meta(layers=[256])}
+_PAPER_Q = _both(
+    learner="q",
+    optimiser="rmsprop",
+    huber=True,
+    double=False,
+    dueling=False,
+    trace_length=1,
+    batch=64,
+    replay_start=64,
+    epsilon_end=0.01,
+    epsilon_span=15_000,
+    epsilon_unit="choices",
+)
+
+_THESIS = (
+    _PUBLISHED
+    | {"training.envs": 16, "training.period": 1}
+    | _both(
+        learner="q",
+        gamma=0.99,
+        convolutions=[(32, 3, 4), (32, 3, 2), (32, 3, 1), (256, 3, 1)],
+        layers=[256],
+        memory="lstm",
+        memory_size=256,
+        head_layers=[],
+    )
+    | _meta(reward="extrinsic", trace_length=1, batch=12, replay=20_000, replay_start=200)
+    | _controller(clear="option", trace_length=8, warm_up=4, batch=4, replay_start=10_000)
+)
+_THESIS_FLAT = {"goals.hierarchy": False} | _controller(reward="classical", clear="episode")
+_STACKED = _both(memory="none", frames=4) | _controller(trace_length=1, warm_up=0, batch=32)
+
+AGENTS = {
+    "rh-ppo": Preset("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
+    "h-ppo": Preset(
+        "The default without memory",
+        _PPO | _both(memory="none", sees=["observation", "goals"]),
+        _PPO_WHEN,
+    ),
+    "r-ppo": Preset("The default without hierarchy", _FLAT, _FLAT_WHEN),
+    "r-ppo-shaped": Preset("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
+    "ppo": Preset(
+        "The default without memory or hierarchy",
+        _FLAT | _controller(memory="none", sees=["observation"]),
+        _FLAT_WHEN,
+    ),
+    "rh-reinforce": Preset(
+        "The paper: a GRU meta-controller, REINFORCE",
+        _PAPER | _meta(layers=[], memory="gru"),
+        {"images": _meta(memory_size=256)},
+        patience=4,
+    ),
+    "h-reinforce": Preset("The paper: the same without memory", _PAPER, _PAPER_WHEN, patience=4),
+    "h-dqn": Preset(
+        "The paper: two feedforward levels, Q-learning", _PAPER | _PAPER_Q, _PAPER_WHEN, patience=4
+    ),
+    "hdrqn-v1": Preset("The thesis: two LSTM levels on observations, Q-learning", _THESIS),
+    "hdrqn-v2": Preset(
+        "The thesis: the meta-controller sees the controller's LSTM",
+        _THESIS
+        | _meta(sees=["memory below"], layers=[200, 200, 256])
+        | _controller(kind="learned"),
+    ),
+    "h-dqn-stacked": Preset("The thesis: h-DQN on the last four frames", _THESIS | _STACKED),
+    "drqn": Preset("The thesis: one LSTM level, Q-learning", _THESIS | _THESIS_FLAT),
+    "dqn": Preset(
+        "The thesis: one level on the last four frames", _THESIS | _STACKED | _THESIS_FLAT
+    ),
+}

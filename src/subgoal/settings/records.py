@@ -1,0 +1,150 @@
+"""Every setting of an agent and its training. The defaults are those of the default agent."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from subgoal.settings.catalogue import Record
+
+
+def _about(description: str, **bounds: Any) -> Meta:
+    return Meta(description=description, **bounds)
+
+
+Width = Annotated[int, Meta(ge=1, le=8192)]
+Input = Literal["observation", "choice", "goals", "memory below"]
+
+
+class LevelSettings(Record, frozen=True):
+    """One level of the stack. Numbers with a decimal point can change without recompiling."""
+
+    learner: Annotated[
+        Literal["ppo", "reinforce", "actor-critic", "q"], _about("the learning algorithm")
+    ] = "ppo"
+    reward: Annotated[str, _about("`task`, or a key of info['rewards'] to learn from")] = "task"
+    gamma: Annotated[float, _about("discount", ge=0, le=1)] = 0.97
+    semi_markov: Annotated[bool, _about("discount per move, not once per choice")] = True
+
+    sees: Annotated[
+        tuple[Input, ...],
+        _about("inputs: the observation, its last choice, the goal tests, the memory below"),
+    ] = ("observation", "choice", "goals")
+    frames: Annotated[int, _about("latest observations seen together", ge=1, le=64)] = 1
+    convolutions: Annotated[
+        tuple[tuple[Width, Width, Width], ...], _about("[channels, kernel, stride] for images")
+    ] = ((16, 4, 4), (32, 3, 2), (32, 3, 2))
+    layers: Annotated[tuple[Width, ...], _about("dense layers before the memory")] = (64,)
+    normalise: Annotated[bool, _about("layer normalisation in those layers")] = True
+    memory: Annotated[Literal["none", "gru", "lstm"], _about("the recurrent cell")] = "gru"
+    memory_size: Annotated[int, _about("its width", ge=1, le=8192)] = 64
+    bypass: Annotated[bool, _about("the heads also see the memory's input")] = True
+    head_layers: Annotated[tuple[Width, ...], _about("dense layers in each head")] = (64,)
+
+    optimiser: Annotated[Literal["adam", "rmsprop"], _about("the optimiser")] = "adam"
+    learning_rate: Annotated[float, _about("its step size", gt=0, le=1)] = 0.002
+    max_gradient: Annotated[float, _about("largest gradient norm; 0 for any", ge=0)] = 1.0
+
+    trace_length: Annotated[int, _about("steps unrolled when learning", ge=1, le=4096)] = 32
+    batch: Annotated[
+        int, _about("ppo: new steps that start an update; q: runs per update", ge=1, le=1 << 20)
+    ] = 64
+    epochs: Annotated[int, _about("passes over a batch", ge=1, le=1000)] = 4
+    minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
+    clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
+    entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.02
+    trace_decay: Annotated[float, _about("λ of the advantage estimate", ge=0, le=1)] = 0.9
+    all_goals: Annotated[bool, _about("learn about every goal from each step")] = True
+
+    random_episodes: Annotated[int, _about("episodes of uniform choices first", ge=0)] = 0
+
+    replay: Annotated[int, _about("steps kept for replay", ge=2, le=2_000_000_000)] = 100_000
+    replay_start: Annotated[int, _about("random steps stored before learning", ge=0)] = 1_000
+    updates: Annotated[int, _about("updates per training period", ge=1, le=10_000)] = 1
+    warm_up: Annotated[int, _about("first steps of a run left out of the loss", ge=0)] = 0
+    stored_states: Annotated[bool, _about("unroll from the stored memory, not zeros")] = False
+    double: Annotated[bool, _about("double Q-learning")] = True
+    dueling: Annotated[bool, _about("a dueling head")] = True
+    huber: Annotated[bool, _about("Huber loss, not squared")] = False
+    target_rate: Annotated[float, _about("rate of the soft target update", gt=0, le=1)] = 0.001
+    epsilon_end: Annotated[float, _about("ε falls from 1 to this", ge=0, le=1)] = 0.1
+    epsilon_span: Annotated[float, _about("how long that takes", gt=0)] = 10_000.0
+    epsilon_unit: Annotated[Literal["choices", "episodes"], _about("what the span counts")] = (
+        "episodes"
+    )
+
+
+class ControllerSettings(LevelSettings, frozen=True):
+    """The bottom level, which in a flat agent is the only one."""
+
+    kind: Annotated[
+        Literal["scripted", "learned"], _about("use the goals' scripts, or learn every goal")
+    ] = "learned"
+    clear: Annotated[Literal["episode", "option"], _about("when its memory clears")] = "episode"
+    costs: Annotated[float, _about("weight of the task's costs on the way to a goal", ge=0)] = 1.0
+    start_from: Annotated[str, _about("a run folder whose controller to start with")] = ""
+    frozen: Annotated[bool, _about("do not train that controller further")] = False
+
+
+class GoalSettings(Record, frozen=True):
+    hierarchy: Annotated[bool, _about("a meta-controller chooses among the goals")] = True
+    timeout: Annotated[int, _about("moves before an option gives up; 0 for never", ge=0)] = 64
+    own_goal: Annotated[bool, _about("one more choice pursues the task's own reward")] = True
+    offer_held: Annotated[bool, _about("offer a goal that already holds")] = False
+    bonus: Annotated[float, _about("paid when a goal is first met in an episode", ge=0)] = 0.5
+    fade: Annotated[
+        float, _about("rewarded episodes over which the bonus fades and costs come in", gt=0)
+    ] = 500.0
+
+
+class TrainingSettings(Record, frozen=True):
+    envs: Annotated[int, _about("environments per seed", ge=1, le=65_536)] = 16
+    period: Annotated[int, _about("steps of each between updates", ge=1, le=4096)] = 32
+    driver: Annotated[
+        Literal["compiled", "host"], _about("`compiled` needs a task written in JAX")
+    ] = "host"
+    max_steps: Annotated[
+        int, _about("an episode is truncated here at the latest", ge=1, le=10_000_000)
+    ] = 10_000
+
+
+class RunSettings(Record, frozen=True):
+    """These do not change what is learned, so they may differ when a run resumes."""
+
+    evaluation_episodes: Annotated[
+        int, _about("in the final evaluation; 0 for 1,000, or 100 if slow", ge=0, le=10_000_000)
+    ] = 0
+    evaluations: Annotated[int, _about("short ones spread over training", ge=0, le=10_000)] = 10
+    checkpoint_seconds: Annotated[float, _about("time between checkpoints", ge=0)] = 15.0
+    workers: Annotated[
+        int, _about("processes that step a seed's environments; -1 as it pays", ge=-1, le=1024)
+    ] = -1
+    tensorboard: Annotated[bool, _about("log for TensorBoard in the run folder")] = False
+
+
+class Settings(Record, frozen=True):
+    controller: ControllerSettings
+    meta: LevelSettings
+    goals: GoalSettings
+    training: TrainingSettings
+    run: RunSettings
+
+
+SECTIONS: dict[str, type[Record]] = dict(Settings.__annotations__)
+
+_REPLAY = "replay replay_start updates warm_up stored_states double dueling huber target_rate"
+LEARNER_SETTINGS = {
+    "ppo": [
+        "trace_length",
+        "batch",
+        "epochs",
+        "minibatches",
+        "clip",
+        "entropy",
+        "trace_decay",
+        "all_goals",
+    ],
+    "reinforce": ["random_episodes"],
+    "actor-critic": [],
+    "q": f"trace_length batch all_goals {_REPLAY} epsilon_end epsilon_span epsilon_unit".split(),
+}
+"""The settings that only some learners read."""

@@ -1,0 +1,188 @@
+"""Defaults, then the agent's preset, then the user's changes, checked as a whole."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from subgoal.errors import UsageError, unknown
+from subgoal.settings.outline import Outline
+from subgoal.settings.parsing import build_record, section
+from subgoal.settings.presets import AGENTS, Preset, Trait
+from subgoal.settings.records import LEARNER_SETTINGS, SECTIONS, LevelSettings, Settings
+
+_SCRIPTED_MAX_STEPS = 1_000_000
+
+
+def find_agent(name: str) -> Preset:
+    if name not in AGENTS:
+        raise unknown("agent", name, AGENTS)
+    return AGENTS[name]
+
+
+def resolve(agent: str, outline: Outline, changes: Mapping[str, Any]) -> Settings:
+    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped."""
+    preset = find_agent(agent)
+    values = _task_defaults(outline) | dict(preset.settings)
+    kind = changes.get("controller.kind", values["controller.kind"])
+    hierarchy = bool(outline.goals) and (values | dict(changes)).get("goals.hierarchy", True)
+    traits = _traits(outline, scripts=hierarchy and kind == "scripted")
+    if "choice limit" in traits:
+        values["goals.offer_held"] = True
+    if "scripted" in traits:
+        values |= {"goals.timeout": 0, "goals.own_goal": False}
+        if outline.compiled:
+            # The limit on choices ends these episodes; the limit on moves is for other agents.
+            values["training.max_steps"] = _SCRIPTED_MAX_STEPS
+    if not hierarchy:
+        values |= {"goals.hierarchy": False, "controller.kind": "learned"}
+    for trait, further in preset.when.items():
+        if trait in traits:
+            values |= further
+    for key in ("meta.reward", "controller.reward"):
+        # A preset names its source's reward, which only that source's tasks publish.
+        if values.get(key) not in outline.rewards:
+            values[key] = "task"
+    settings = build_settings(values | dict(changes))
+    _refuse_unread(agent, settings, changes)
+    _check(settings, outline)
+    return settings
+
+
+def build_settings(values: Mapping[str, Any]) -> Settings:
+    for key in values:
+        if key.partition(".")[0] not in (*SECTIONS, "task") or "." not in key:
+            known = [f"{s}.{field}" for s in SECTIONS for field in SECTIONS[s].__struct_fields__]
+            exact = [name for name in known if name.endswith(f".{key}")]
+            if exact:
+                raise UsageError(f"Unknown setting {key!r}. Did you mean {' or '.join(exact)}?")
+            raise unknown("setting", key, known)
+    records: dict[str, Any] = {
+        name: build_record(record, section(values, name), name) for name, record in SECTIONS.items()
+    }
+    return Settings(**records)
+
+
+def as_tables(settings: Settings) -> dict[str, dict[str, Any]]:
+    """By section, without the settings that nothing reads."""
+    tables = msgspec.json.decode(msgspec.json.encode(settings))
+    for name in ("meta", "controller"):
+        level = tables[name]
+        tables[name] = {key: level[key] for key in level if _reads(level["learner"], key)}
+    if not settings.goals.hierarchy:
+        del tables["meta"]
+    return tables
+
+
+def _reads(learner: str, key: str) -> bool:
+    special = any(key in keys for keys in LEARNER_SETTINGS.values())
+    return key in LEARNER_SETTINGS[learner] or not special
+
+
+def learning_levels(settings: Settings, outline: Outline) -> dict[str, LevelSettings]:
+    """The levels that have a network, by their section's name."""
+    levels: dict[str, LevelSettings] = {}
+    scripted = settings.controller.kind == "scripted" and not settings.goals.own_goal
+    if not (scripted and all(goal.scripted for goal in outline.goals)):
+        levels["controller"] = settings.controller
+    if settings.goals.hierarchy:
+        levels["meta"] = settings.meta
+    return levels
+
+
+def _task_defaults(outline: Outline) -> dict[str, Any]:
+    scripts = any(goal.scripted for goal in outline.goals)
+    return {
+        "controller.kind": "scripted" if scripts else "learned",
+        "training.driver": "compiled" if outline.compiled else "host",
+    } | ({"training.max_steps": outline.max_steps} if outline.max_steps else {})
+
+
+def _traits(outline: Outline, scripts: bool) -> set[Trait]:
+    limited = outline.choice_limit is not None
+    scripted = scripts and limited and all(goal.scripted for goal in outline.goals)
+    holds: dict[Trait, bool] = {
+        "compiled": outline.compiled,
+        "images": any(part.kind == "image" for part in outline.parts),
+        "choice limit": limited,
+        "scripted": scripted,
+        "learned": limited and not scripted,
+    }
+    return {trait for trait in holds if holds[trait]}
+
+
+def _refuse_unread(agent: str, settings: Settings, changes: Mapping[str, Any]) -> None:
+    """A setting that nothing reads is a mistake that would otherwise go unnoticed."""
+    for name in ("meta", "controller"):
+        learner = getattr(settings, name).learner
+        for key in section(changes, name):
+            if name == "meta" and not settings.goals.hierarchy:
+                raise UsageError(
+                    f"meta.{key} has no effect: {agent} has one level on this task. "
+                    f"Set controller.{key} instead."
+                )
+            if not _reads(learner, key):
+                readers = [reader for reader in LEARNER_SETTINGS if _reads(reader, key)]
+                raise UsageError(
+                    f"{name}.{key} has no effect: it is read by {' and '.join(readers)}, and "
+                    f"{name}.learner is {learner}. Remove it, or choose another agent."
+                )
+
+
+def _check(settings: Settings, outline: Outline) -> None:
+    controller, goals = settings.controller, settings.goals
+    if goals.hierarchy and not outline.goals:
+        raise UsageError("goals.hierarchy needs a task with goals. Give the task some.")
+    scripts = goals.hierarchy and any(goal.scripted for goal in outline.goals)
+    if controller.kind == "scripted" and not scripts:
+        raise UsageError(
+            "controller.kind=scripted needs a hierarchical agent and a goal with a `controller`. "
+            "Use controller.kind=learned."
+        )
+    if settings.training.driver == "compiled" and not outline.compiled:
+        raise UsageError("training.driver=compiled needs a task written in JAX. Use host.")
+    if controller.learner == "q" and outline.actions.kind != "discrete":
+        if "controller" in learning_levels(settings, outline):
+            raise UsageError(
+                f"Q-learning needs Discrete actions, and these are {outline.actions.kind}. "
+                "Use a policy-gradient agent such as rh-ppo."
+            )
+    if controller.frozen and not (controller.start_from and goals.hierarchy):
+        raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
+    for name, level in learning_levels(settings, outline).items():
+        _check_level(name, level, settings, outline)
+
+
+def _check_level(name: str, level: LevelSettings, settings: Settings, outline: Outline) -> None:
+    training = settings.training
+    if level.reward not in outline.rewards:
+        raise unknown(f"{name}.reward", level.reward, outline.rewards)
+    memory_below = name == "meta" and settings.controller.memory != "none"
+    memory_below = memory_below and "controller" in learning_levels(settings, outline)
+    if not ("observation" in level.sees or ("memory below" in level.sees and memory_below)):
+        raise UsageError(
+            f"{name}.sees needs 'observation', or 'memory below' over a learned controller with "
+            "memory."
+        )
+    if level.learner == "ppo" and training.envs % level.minibatches:
+        raise UsageError(
+            f"training.envs ({training.envs}) must be a multiple of {name}.minibatches "
+            f"({level.minibatches}). Change either."
+        )
+    if level.learner != "q":
+        return
+    longest = (name == "meta" and outline.choice_limit) or training.max_steps
+    if level.trace_length > longest:
+        raise UsageError(
+            f"{name}.trace_length is {level.trace_length}, but no episode is longer than "
+            f"{longest} steps. Shorten it."
+        )
+    if level.warm_up >= level.trace_length:
+        raise UsageError(
+            f"{name}.warm_up ({level.warm_up}) leaves nothing of {name}.trace_length "
+            f"({level.trace_length}) to learn from. Make it smaller."
+        )
+    if level.replay < (least := training.envs * (level.trace_length + level.frames + 2)):
+        raise UsageError(
+            f"{name}.replay cannot hold a trace per environment. Give {least} or more."
+        )

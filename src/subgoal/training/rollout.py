@@ -1,0 +1,102 @@
+"""One episode played by a `Policy`, recorded step by step."""
+
+import copy
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+
+from subgoal.agents.policy import Policy, Steer
+from subgoal.tasks.sensing import guarded
+from subgoal.tasks.task import Info, Task
+
+
+@dataclass
+class Step:
+    observation: Any
+    info: Info
+    goal: str | None
+    action: Any
+    reward: float
+    ending: str | None = None
+    """Why the option ended with this move: "reached", "failed", "timed out" or "cut"."""
+
+
+@dataclass
+class Option:
+    goal: str
+    moves: int = 0
+    ending: str | None = None
+
+
+@dataclass
+class Episode:
+    """A sequence of steps, which also knows its options and how it ended."""
+
+    steps: list[Step] = field(default_factory=list)
+    options: list[Option] = field(default_factory=list)
+    last_observation: Any = None
+    last_info: Info = field(default_factory=dict)
+    terminated: bool = False
+    success: bool | None = None
+
+    @property
+    def total_reward(self) -> float:
+        return sum(step.reward for step in self.steps)
+
+    def __iter__(self) -> Iterator[Step]:
+        return iter(self.steps)
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __getitem__(self, index: int) -> Step:
+        return self.steps[index]
+
+    def _close_option(self, ending: str | None) -> None:
+        if self.options:
+            self.options[-1].ending = ending
+            if self.options[-1].moves:
+                self.steps[-1].ending = ending
+
+
+def play(
+    policy: Policy,
+    task: Task,
+    env: gym.Env,
+    seed: int | None,
+    steer: Steer | None = None,
+    watch: Callable[[Episode], None] | None = None,
+) -> Episode:
+    """Play by the rules of training. `watch` is called before each move and after the last."""
+    episode, truncated = Episode(), False
+    observation, info = env.reset(seed=seed)
+    policy.reset()
+    while not (episode.terminated or truncated):
+        episode.last_observation, episode.last_info = copy.deepcopy(observation), info
+        before = policy.snapshot()
+        action = policy.act(observation, info, steer)
+        for choice in policy.choices:
+            episode._close_option(choice.ending)
+            episode.options.append(Option(choice.goal))
+        if policy.out_of_choices:
+            policy.restore(before)
+            break
+        if watch:
+            watch(episode)
+        seen, told = episode.last_observation, info
+        observation, reward, episode.terminated, truncated, info = env.step(action)
+        episode.steps.append(Step(seen, told, policy.goal, action, float(reward)))
+        if episode.options:
+            episode.options[-1].moves += 1
+        # A JaxEnv's only truncation is its time limit, and the agent's own replaces that.
+        truncated = (truncated and not task.compiled) or len(episode) >= policy.agent.max_steps
+    idle = episode.options and not episode.options[-1].moves
+    episode._close_option("reached" if idle else policy.finish(observation, info))
+    episode.last_observation, episode.last_info = copy.deepcopy(observation), info
+    if task.success is not None:
+        episode.success = guarded(task.success, "`success`", bool)(observation, info)
+    if watch:
+        watch(episode)
+    return episode

@@ -1,0 +1,30 @@
+"""Chooses a driver, and keeps compiled programs between runs."""
+
+import os
+from pathlib import Path
+
+import jax
+
+from subgoal.agents.agent import Agent
+from subgoal.settings.records import Settings
+from subgoal.tasks.task import Task
+from subgoal.training.compiled import CompiledDriver
+from subgoal.training.driver import Driver
+from subgoal.training.host import HostDriver
+
+_CACHE_BYTES = 2**30
+
+
+def make_driver(task: Task, agent: Agent, settings: Settings, step_seconds: float) -> Driver:
+    if settings.training.driver == "compiled":
+        return CompiledDriver(task, agent)
+    return HostDriver(task, agent, settings.run.workers, step_seconds)
+
+
+def cache_compilations() -> None:
+    """Compiling takes as long as most training, so keep every program, however small."""
+    if jax.config.jax_compilation_cache_dir is None:
+        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        jax.config.update("jax_compilation_cache_dir", str(home / "subgoal"))
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
