@@ -5,7 +5,10 @@ import sys
 import typer
 
 from subgoal.cli.evaluate import evaluate
+from subgoal.cli.explain import explain
+from subgoal.cli.grammar import grammar
 from subgoal.cli.listing import list_names
+from subgoal.cli.solve import solve
 from subgoal.cli.train import train
 from subgoal.errors import SubgoalError
 
@@ -18,6 +21,9 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(solve)
+app.command()(explain)
+app.command()(grammar)
 app.command("list")(list_names)
 
 

@@ -1,0 +1,106 @@
+"""How states, goals and nonterminals are spelt in a file."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from typing import NamedTuple
+
+from subgoal.errors import UsageError
+
+MOST_MISTAKES_SHOWN = 100
+
+
+class Mark(Enum):
+    """The tokens that are not names. A quoted name never equals one, whatever it spells."""
+
+    ARROW = "->"
+    META = "<META>"
+    ACT = "<ACT>"
+
+
+Token = str | Mark
+
+
+class Line(NamedTuple):
+    number: int
+    tokens: list[Token]
+
+
+class Mistake(NamedTuple):
+    line: int
+    message: str
+
+
+_NAME = r'(?:[^\s,;#"<>⟨⟩→⟶\-\x00-\x1f\ufeff]|-(?!-?>))+'
+_TOKEN = re.compile(
+    rf"""(?P<ARROW>--?>|[→⟶])
+    | (?P<META>[<⟨]\s*META\s*[>⟩])
+    | (?P<ACT>[<⟨]\s*ACT\s*[>⟩])
+    | (?P<name>{_NAME})
+    | (?P<quoted>"(?:[^"\\]|\\.)*")
+    | (?P<comment>\#.*)
+    | (?P<stray>[^\s,;\ufeff].*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_BARE_NAME = re.compile(_NAME)
+
+
+def spell(tokens: Iterable[Token]) -> str:
+    """Tokens as a file has them, with quotes around any name that needs them."""
+    return " ".join(map(_spell_one, tokens))
+
+
+def _spell_one(token: Token) -> str:
+    if isinstance(token, Mark):
+        return token.value
+    if token.isprintable() and _BARE_NAME.fullmatch(token):
+        return token
+    return json.dumps(token, ensure_ascii=not token.isprintable())
+
+
+def split_lines(text: str) -> tuple[list[Line], list[Mistake]]:
+    """The lines that say something, and those that cannot be read."""
+    lines, mistakes = [], []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), start=1):
+        try:
+            if tokens := list(_tokens(line)):
+                lines.append(Line(number, tokens))
+        except UsageError as error:
+            mistakes.append(Mistake(number, str(error)))
+    return lines, mistakes
+
+
+def _tokens(line: str) -> Iterator[Token]:
+    for match in _TOKEN.finditer(line):
+        kind = str(match.lastgroup)
+        if kind == "name":
+            yield match[0]
+        elif kind in Mark.__members__:
+            yield Mark[kind]
+        elif kind != "comment":
+            yield _unquote(match[0])
+
+
+def _unquote(text: str) -> str:
+    try:
+        if name := json.loads(text, strict=False):
+            return str(name.encode(), "utf-8")
+    except ValueError:
+        pass
+    raise UsageError(
+        f"cannot read {text[:30]!r}. The nonterminals are S, <META> and <ACT>, the arrow is ->, "
+        "and a name with spaces or punctuation goes in double quotes."
+    )
+
+
+def refuse(mistakes: list[Mistake], source: str) -> None:
+    """Raise one error that names every wrong line, if there is any."""
+    if not mistakes:
+        return
+    ordered = sorted(mistakes)
+    listed = [f"  line {line}: {message}" for line, message in ordered[:MOST_MISTAKES_SHOWN]]
+    if len(ordered) > len(listed):
+        listed.append(f"  and {len(ordered) - len(listed):,} more")
+    count = "a mistake" if len(ordered) == 1 else f"{len(ordered):,} mistakes"
+    raise UsageError("\n".join([f"{source} has {count}:", *listed]))

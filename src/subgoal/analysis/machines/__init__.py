@@ -1,0 +1,1 @@
+"""Memory machines: learning them from behaviour, and drawing them."""

@@ -1,0 +1,89 @@
+"""What `explain` finds out about a meta-controller."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from subgoal.analysis.grammars.grammar import Grammar
+from subgoal.analysis.grammars.symbols import spell
+from subgoal.analysis.grammars.trajectories import Clash, Trajectory
+from subgoal.analysis.machines.alphabet import Source
+from subgoal.analysis.machines.machine import Machine
+from subgoal.analysis.machines.picture import to_dot, to_svg
+
+
+@dataclass(frozen=True)
+class Score:
+    """Means over fresh episodes."""
+
+    episodes: int
+    mean_return: float
+    success: float | None
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """The earliest choice, in any fresh episode, on which the machine is wrong."""
+
+    before: Trajectory
+    network_goal: str
+    machine_goal: str
+
+
+@dataclass(frozen=True)
+class Explanation:
+    symbols: Source
+    """What a state's name stands for."""
+    trajectories: Counter[Trajectory]
+    """Those that the machine was built from, and how often each was played."""
+    machine: Machine
+    fits: bool
+    """Whether the machine repeats them all. If not, the grammar is that of the machine."""
+    minimal: bool
+    """Proved: it matches the network on every possible history, and no smaller one does."""
+    grammar: Grammar
+    clash: Clash | None
+    agreement: float
+    """The share of the network's choices, in fresh episodes, that the machine makes too."""
+    choices_compared: int
+    counterexample: Counterexample | None
+    network: Score
+    machine_alone: Score
+    exact_return: float | None
+    """What the machine alone earns, if the task is finite and the controller scripted."""
+    optimal: float | None
+
+    @property
+    def k(self) -> int:
+        """The fewest earlier states that determine each goal."""
+        return self.grammar.k
+
+    @property
+    def needs_memory(self) -> bool:
+        return self.clash is not None
+
+    @property
+    def svg(self) -> str:
+        return to_svg(self.machine)
+
+    @property
+    def dot(self) -> str:
+        return to_dot(self.machine)
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def to_dict(self) -> dict[str, Any]:
+        played = [
+            {"trajectory": spell(trajectory), "episodes": count}
+            for trajectory, count in self.trajectories.most_common()
+        ]
+        headline = {"k": self.k, "needs_memory": self.needs_memory, "nodes": self.machine.nodes}
+        spelt_out = {
+            "trajectories": played,
+            "machine": self.machine.to_dict(),
+            "grammar": str(self.grammar).split("\n"),
+        }
+        return msgspec.to_builtins(headline | vars(self) | spelt_out)

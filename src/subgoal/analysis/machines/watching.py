@@ -1,0 +1,116 @@
+"""Plays episodes, and records what the meta-controller met at each choice and what it picked."""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from subgoal.agents.policy import Choice, Policy
+from subgoal.analysis.solving.dynamics import observation_key
+from subgoal.tasks.sensing import guarded
+from subgoal.tasks.task import Info, Task
+from subgoal.training.rollout import play
+
+MAX_MOVES = 100_000
+"""No episode is started after this many moves of one batch."""
+_LONGEST_SPELT = 6
+
+
+class Sight(NamedTuple):
+    """What is kept of an observation."""
+
+    identity: Hashable
+    name: str | None
+    """The task's label if it has one; or else a name for an observation that is simple enough."""
+
+
+class Moment(NamedTuple):
+    sight: Sight
+    previous: str | None
+    reached: bool
+    """Whether the previous goal was."""
+
+
+class Record(NamedTuple):
+    """One episode."""
+
+    moments: list[Moment]
+    goals: list[str]
+    last: Sight | None
+    """None if the episode was cut short."""
+    total_reward: float
+    success: bool | None
+
+
+Chooser = Callable[[Moment], str]
+
+
+class _Latest(gym.Wrapper):
+    """A `Choice` does not say where it is made, so this keeps the latest step."""
+
+    seen: tuple[Any, Info]
+
+    def reset(self, **arguments: Any) -> Any:
+        self.seen = self.env.reset(**arguments)
+        return self.seen
+
+    def step(self, action: Any) -> Any:
+        result = self.env.step(action)
+        self.seen = result[0], result[-1]
+        return result
+
+
+def look(task: Task, observation: Any, info: Info) -> Sight:
+    if task.label is not None:
+        label = guarded(task.label, "`label`", str)(observation, info) or "(blank)"
+        return Sight(label, label)
+    # A hash stands in for the observation, which may be a large picture.
+    return Sight(hash(observation_key(observation)), _name(observation))
+
+
+def _name(observation: Any) -> str | None:
+    if isinstance(observation, tuple) and not all(map(np.isscalar, observation)):
+        return None
+    values = np.asarray(observation)
+    if values.ndim > 1 or values.dtype.kind not in "biuf":
+        return None
+    if values.ndim == 1 and values.size > 1 and values[values != 0].tolist() == [1]:
+        return f"s{values.argmax()}"
+    if values.size > _LONGEST_SPELT:
+        return None
+    return "s" + "_".join(str(value + 0).removesuffix(".0") for value in values.flat)
+
+
+def watch(
+    policy: Policy,
+    task: Task,
+    seeds: Iterable[int],
+    new_chooser: Callable[[], Chooser] | None = None,
+) -> list[Record]:
+    """One episode for each seed. A chooser takes the meta-controller's place for an episode."""
+    records, moves = [], 0
+    with _Latest(task.make_env()) as env:
+        for seed in seeds:
+            scribe = _Scribe(task, env, new_chooser() if new_chooser else None)
+            episode = play(policy, task, env, seed, scribe.steer)
+            last = look(task, *env.seen) if episode.terminated else None
+            outcome = (last, episode.total_reward, episode.success)
+            records.append(Record(scribe.moments, scribe.goals, *outcome))
+            if (moves := moves + len(episode)) > MAX_MOVES:
+                break
+    return records
+
+
+class _Scribe:
+    def __init__(self, task: Task, env: _Latest, chooser: Chooser | None) -> None:
+        self.task, self.env, self.chooser = task, env, chooser
+        self.moments: list[Moment] = []
+        self.goals: list[str] = []
+
+    def steer(self, choice: Choice) -> str:
+        sight = look(self.task, *self.env.seen)
+        self.moments.append(Moment(sight, choice.previous, choice.ending == "reached"))
+        self.goals.append(self.chooser(self.moments[-1]) if self.chooser else choice.goal)
+        # The network's goal would be a better stand-in, but then the chooser would not be alone.
+        return self.goals[-1] if self.goals[-1] in choice.offered else choice.offered[0]

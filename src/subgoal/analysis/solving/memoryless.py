@@ -1,0 +1,150 @@
+"""The best policy that maps each observation to one choice, by branch and bound.
+
+A plan that may tell states apart bounds every such policy. If the plan makes two choices at one
+observation, the policies are split into two sets that each rule that out, and both are bounded
+again. The problem is NP-hard (Littman, 1994), so the search has a budget.
+"""
+
+import heapq
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Int
+
+from subgoal.analysis.solving.model import Allowed, Model
+from subgoal.analysis.solving.planning import Plan, Values, flows, plan
+from subgoal.analysis.solving.rails import find_rails
+
+_POLISH_SHARE = 0.2
+_POLISH_AFTER = 30
+"""Splits. Most searches are over by then, and need no better first guess."""
+
+Policy = Int[np.ndarray, " observations"]
+
+
+class Bounds(NamedTuple):
+    lower: float
+    upper: float
+
+    @property
+    def exact(self) -> float | None:
+        return self.lower if self.lower == self.upper else None
+
+
+@dataclass
+class Budget:
+    """Work that searches may still do, in the units of `Model.sweep_work`."""
+
+    left: float
+
+
+class _Family(NamedTuple):
+    """The policies that make only allowed choices."""
+
+    allowed: Allowed
+    closes: bool = False
+    """Only those that end with a closing choice, on rails; they meet no observation twice."""
+
+
+def best_memoryless(model: Model, budget: Budget, wanted: float = -np.inf) -> Bounds:
+    """With `wanted`, it only settles whether that can be earned, which is quicker."""
+    return _Search(model, budget, wanted).run()
+
+
+class _Search:
+    def __init__(self, model: Model, budget: Budget, wanted: float) -> None:
+        self.model, self.budget, self.wanted = model, budget, wanted
+        self.best, self.best_policy = -np.inf, np.zeros(0, int)
+        self.examples = np.unique(model.observations, return_index=True)[1]
+        self.open: list[tuple[float, int, _Family, Plan]] = []
+        self.order = itertools.count(0, -1)
+
+    def run(self) -> Bounds:
+        model = self.model
+        if rails := find_rails(model):
+            self._add(_Family(model.offered & ~rails.closing))
+        self._add(_Family(model.offered, closes=rails is not None))
+        for splits in itertools.count():
+            if not self.open or not self._promising(self.open[0][-1].value):
+                upper = max(self.best, self.wanted - 2 * model.tolerance)
+                return Bounds(self.best, upper)
+            if splits and self.budget.left < 0:
+                break
+            if splits == _POLISH_AFTER:
+                self._polish(until=self.budget.left * (1 - _POLISH_SHARE))
+            for smaller in self._split(*heapq.heappop(self.open)[2:]):
+                self._add(smaller)
+        return Bounds(self.best, self.open[0][-1].value)
+
+    def _promising(self, bound: float) -> bool:
+        return (
+            bound > self.best + self.model.tolerance and bound >= self.wanted - self.model.tolerance
+        )
+
+    def _plan(self, allowed: Allowed) -> Plan:
+        found = plan(self.model, allowed)
+        self.budget.left -= len(found.choices) * self.model.sweep_work
+        return found
+
+    def _add(self, family: _Family) -> None:
+        bound = self._plan(family.allowed)
+        if self._promising(bound.value):
+            # Among bounds that differ only by rounding, the newest is nearest to a whole policy.
+            rank = -round(bound.value / (self.model.tolerance or 1))
+            heapq.heappush(self.open, (rank, next(self.order), family, bound))
+
+    def _try(self, policy: Policy) -> bool:
+        """Keep the policy if it is the best so far."""
+        chosen = np.arange(len(self.model.choices))[:, None] == policy[self.model.observations]
+        if better := (value := self._plan(chosen).value) > self.best:
+            self.best, self.best_policy = value, policy
+        return better
+
+    def _usage(self, followed: Plan) -> tuple[Values, np.ndarray]:
+        """How much each choice is made in each state, and at each observation."""
+        by_state = np.zeros(self.model.rewards.shape)
+        for flow in flows(self.model, followed):
+            by_state += flow
+            self.budget.left -= self.model.sweep_work / 2
+        by_observation = np.zeros((len(self.examples), len(by_state)))
+        np.add.at(by_observation, self.model.observations, by_state.T)
+        return by_state, by_observation
+
+    def _split(self, family: _Family, bound: Plan) -> Iterator[_Family]:
+        by_state, usage = self._usage(bound)
+        usual = usage.argmax(axis=1)
+        torn = np.where(np.arange(usage.shape[1]) == usual[:, None], 0, usage).sum(axis=1)
+        if not torn.any() or self.wanted == -np.inf:
+            unmet = bound.choices[-1][self.examples]
+            offered = self.model.offered[:, self.examples]
+            unmet = np.where(offered[unmet, np.arange(len(unmet))], unmet, offered.argmax(axis=0))
+            self._try(np.where(usage.any(axis=1), usual, unmet))
+        if not torn.any() or not self._promising(bound.value):
+            return
+        observation = torn.argmax()
+        here = self.model.observations == observation
+        met = np.flatnonzero(here & by_state.any(axis=0))
+        if family.closes and len(met) > 1:
+            ruled_out = [np.arange(self.model.states) == state for state in met[:2]]
+        else:
+            is_usual = np.arange(len(by_state))[:, None] == usual[observation]
+            ruled_out = [here & is_usual, here & ~is_usual]
+        for removed in ruled_out:
+            yield family._replace(allowed=family.allowed & ~removed)
+
+    def _polish(self, until: float) -> None:
+        """Change one choice of the best policy at a time, for as long as that helps."""
+        improved = bool(self.best_policy.size)
+        while improved:
+            improved = False
+            _, usage = self._usage(Plan(self.best, [self.best_policy[self.model.observations]]))
+            changes = self.model.offered[:, self.examples].T & usage.any(axis=1, keepdims=True)
+            for observation, choice in np.argwhere(changes):
+                if self.budget.left < until:
+                    return
+                changed = self.best_policy.copy()
+                changed[observation] = choice
+                improved |= self._try(changed)

@@ -1,0 +1,116 @@
+"""`subgoal explain`: a trained meta-controller as a grammar and a memory machine."""
+
+from __future__ import annotations
+
+from dataclasses import astuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import subgoal
+from subgoal.analysis.grammars.symbols import spell
+from subgoal.analysis.grammars.trajectories import abridged
+from subgoal.cli.options import JsonOption, RunArgument, TaskOption
+from subgoal.cli.output import print_json, print_table, users_output_aside
+
+if TYPE_CHECKING:
+    from subgoal.analysis.machines.explanation import Explanation
+
+GOOD_AGREEMENT = 0.95
+_MOST_TRAJECTORIES_SHOWN = 5
+_MOST_RULES_SHOWN = 40
+_SYMBOLS = {
+    "label": "named by the task's label",
+    "observation": "an observation",
+    "last goal": "the last goal, and whether it was reached",
+}
+
+
+def explain(
+    path: RunArgument,
+    task: TaskOption = None,
+    seed: Annotated[int | None, typer.Option(help="A trained seed; by default the first.")] = None,
+    episodes: Annotated[
+        int | None, typer.Option(help="To build the machine from, and again to test it: 200.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save the machine here, not in the run.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what a trained meta-controller remembers."""
+    from subgoal.runs.explanation import save_explanation
+
+    with users_output_aside():
+        run = subgoal.load(path, task)
+        explanation = subgoal.explain(run, seed=seed, episodes=episodes)
+    name = "machine" if seed in (None, run.seeds[0]) else f"machine-{seed}"
+    paths = save_explanation(explanation, out or run.path, name)
+    if as_json:
+        print_json(explanation.to_dict() | {"files": {key: str(paths[key]) for key in paths}})
+        return
+    for section in (_print_trajectories, _print_grammar, _print_machine, _print_test):
+        section(explanation)
+        print()
+    print(f"Saved {', '.join(map(str, paths.values()))}.")
+
+
+def _print_trajectories(explanation: Explanation) -> None:
+    played = explanation.trajectories
+    print(
+        f"Trajectories of {played.total():,} episodes. A state is {_SYMBOLS[explanation.symbols]}."
+    )
+    for trajectory, count in played.most_common(_MOST_TRAJECTORIES_SHOWN):
+        print(f"  {count / played.total():>4.0%}  {abridged(trajectory, 61)}")
+    _print_left_out(len(played) - _MOST_TRAJECTORIES_SHOWN)
+
+
+def _print_grammar(explanation: Explanation) -> None:
+    grammar = explanation.grammar
+    if not explanation.fits:
+        print("These states do not determine every goal, so the grammar is the machine's.")
+    print(f"The grammar is {grammar.kind}. The least k is {explanation.k}.")
+    for rule in grammar.rules[:_MOST_RULES_SHOWN]:
+        print(f"  {spell(rule.tokens())}")
+    _print_left_out(len(grammar.rules) - _MOST_RULES_SHOWN)
+    if explanation.clash:
+        print(f"\nIt needs memory: {explanation.clash}.")
+    else:
+        beyond = " beyond its last goal" * (explanation.symbols == "last goal")
+        print(f"\nIt needs no memory{beyond}: no state is followed by two different goals.")
+
+
+def _print_machine(explanation: Explanation) -> None:
+    machine = explanation.machine
+    claim = "minimal machine" if explanation.minimal else "smallest machine found"
+    nodes = f"{machine.nodes} node{'s' * (machine.nodes > 1)}"
+    print(f"The {claim} has {nodes}, and starts in node {machine.start}.")
+    rules = machine.observed_rules
+    print_table(["Node", "State", "Goal", "Next"], (r[:4] for r in rules[:_MOST_RULES_SHOWN]))
+    _print_left_out(len(rules) - _MOST_RULES_SHOWN)
+
+
+def _print_test(explanation: Explanation) -> None:
+    network, alone = explanation.network, explanation.machine_alone
+    print(
+        f"It picks the network's goal in {explanation.agreement:.1%} of "
+        f"{explanation.choices_compared:,} choices, over {network.episodes:,} fresh episodes."
+    )
+    if explanation.agreement < GOOD_AGREEMENT:
+        print("That is poor: the network acts on more than these states show. A `label` may help.")
+    if wrong := explanation.counterexample:
+        print(
+            f"Counterexample: after `{abridged(wrong.before)}` the network picks "
+            f"{spell([wrong.network_goal])} and the machine {spell([wrong.machine_goal])}."
+        )
+    rows = [("network", *astuple(network)), ("machine alone", *astuple(alone))]
+    print_table(["Goals from", "Episodes", "Return", "Success"], rows)
+    if explanation.exact_return is not None:
+        optimum = "" if explanation.optimal is None else f"; the optimum is {explanation.optimal:g}"
+        print(f"The machine alone earns exactly {explanation.exact_return:g}{optimum}.")
+
+
+def _print_left_out(count: int) -> None:
+    if count > 0:
+        print(f"  and {count:,} more; --json lists them all")
