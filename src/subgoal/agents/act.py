@@ -118,6 +118,10 @@ def act(
         )
         rows.insert(0, row)
         chosen = LevelCarry(memory, held.frames, choice, chose, no_earnings(level))
+        if height and agent.goals.own_goal:
+            chosen = chosen._replace(
+                earnings=options.opening(agent, level, dials, choice, available)
+            )
         updated = (
             *carry.levels[:height],
             select(writes[0], chosen, held),

@@ -12,7 +12,6 @@ from subgoal.learners.learner import Learner, Learning
 from subgoal.learners.ppo import PPO
 from subgoal.learners.q_learning import QLearning
 from subgoal.learners.reinforce import Reinforce
-from subgoal.learners.value_scale import ValueScale
 from subgoal.networks.distributions import Categorical, Distribution, over_actions
 from subgoal.networks.memory import output_size
 from subgoal.networks.network import Network
@@ -58,21 +57,10 @@ class Level(eqx.Module):
         stored = self.learner.samples or self.settings.stored_states
         return stored and self.settings.memory != "none"
 
-    def start(self, rng: np.random.Generator, own_goal: int) -> Learning:
-        """A new network and optimiser, as NumPy arrays."""
-        settings, count = self.settings, len(self.goals)
-        values = settings.dueling if settings.learner == "q" else settings.learner != "reinforce"
-        outputs = self.distribution.outputs
-        network = Network(rng, settings, self.parts, self.context, count, outputs, values)
-        extra: Any = None
-        if settings.learner == "q":
-            extra = jax.tree.map(np.copy, network)
-        if settings.learner == "ppo":
-            # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
-            nothing: Any = np.zeros(count, np.float32)
-            unit: Any = np.float32(np.not_equal(self.goals, own_goal))
-            extra = ValueScale(nothing, nothing, unit, nothing)
-        return self.learner.start(network, extra)
+    def start(self, rng: np.random.Generator) -> Learning:
+        shape, values = (len(self.goals), self.distribution.outputs), self.learner.needs_values
+        network = Network(rng, self.settings, self.parts, self.context, *shape, values)
+        return self.learner.start(network)
 
 
 class Agent(eqx.Module):
@@ -111,6 +99,11 @@ class Agent(eqx.Module):
     def choice_limit(self) -> int | None:
         return self.outline.choice_limit if self.goals.hierarchy else None
 
+    def deployed(self, learning: tuple[Learning | None, ...]) -> tuple[Network | None, ...]:
+        """The networks to evaluate and to use."""
+        pairs = zip(self.levels, learning, strict=True)
+        return tuple(own and level.learner.deployed(own) for level, own in pairs)
+
     @property
     def noise_widths(self) -> list[int]:
         """The uniform numbers that each level uses in a step: one to explore, the rest to choose."""
@@ -131,7 +124,9 @@ def _level(
     training = settings.training
     longest = (below is not None and outline.choice_limit) or training.max_steps
     return Level(
-        learner=LEARNERS[own.learner](own, distribution, training.envs, training.period, longest),
+        learner=LEARNERS[own.learner](
+            own, distribution, len(outline.goals) in goals, training.envs, training.period, longest
+        ),
         name=name,
         goals=goals,
         learns=name in learning_levels(settings, outline),

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.agents.agent import Agent, Level
-from subgoal.agents.carry import Carry, Earnings
+from subgoal.agents.carry import Carry, Earnings, no_earnings
 from subgoal.agents.percept import Percept
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
@@ -47,6 +47,14 @@ def _rewards(
     felt = agent.levels[0].settings.costs * cost / dials.reward_unit
     toward_goals = percept.reached + percept.shaping + felt
     return toward_goals.at[agent.own_goal].set(jnp.maximum(reward, 0) + cost + bonus)
+
+
+def opening(agent: Agent, level: Level, dials: Dials, choice: Array, offered: Array) -> Earnings:
+    """Passing over a named goal costs a little. So where one does as well, the agent names it."""
+    passed_over = (choice == len(offered) - 1) & offered[:-1].any()
+    earnings = no_earnings(level)
+    cost = agent.goals.reluctance * dials.reward_unit * passed_over
+    return earnings._replace(reward=earnings.reward - cost)
 
 
 def discounts(level: Level, earnings: Earnings) -> Float[Array, " goals"]:

@@ -31,6 +31,8 @@ class Learning(NamedTuple):
 class Learner(eqx.Module):
     settings: LevelSettings
     distribution: Distribution = eqx.field(static=True)
+    own_goal: bool = eqx.field(static=True)
+    """Whether the last of the level's goals is the task's own reward."""
     envs: int = eqx.field(static=True)
     period: int = eqx.field(static=True)
     """The most rows that an environment adds between two calls of `learn`."""
@@ -59,6 +61,10 @@ class Learner(eqx.Module):
     def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
         """Learn from some of the ring, so that it is nearer to not being due."""
 
+    @property
+    def needs_values(self) -> bool:
+        return True
+
     def learn(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
         return jax.lax.while_loop(
             lambda learning: self.due(learning, ring),
@@ -66,9 +72,19 @@ class Learner(eqx.Module):
             learning,
         )
 
-    def start(self, network: Network, extra: PyTree) -> Learning:
-        optimiser = zeros(jax.eval_shape(optimiser_for(self.settings).init, network))
-        return Learning(network, optimiser, np.zeros(self.envs, np.int32), extra)  # type: ignore[arg-type]
+    def start(self, network: Network) -> Learning:
+        """As NumPy arrays."""
+        optimiser = zeros(jax.eval_shape(lambda: optimiser_for(self.settings).init(network)))
+        return Learning(
+            network, optimiser, np.zeros(self.envs, np.int32), self.first_extra(network)
+        )  # type: ignore[arg-type]
+
+    def first_extra(self, network: Network) -> PyTree:
+        return None
+
+    def deployed(self, learning: Learning) -> Network:
+        """The network to evaluate and to use."""
+        return learning.network
 
     def descend(self, learning: Learning, loss: Callable[[Network], Array]) -> Learning:
         """One step of the optimiser down `loss`."""

@@ -5,11 +5,12 @@ each of them was to choose the same, as in V-trace (Espeholt, 2018). For the goa
 pursued the weight is 1, and this is plain PPO with generalised advantages.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from subgoal.learners.actor_critic import one_step_errors
@@ -22,6 +23,8 @@ PerGoal = Float[Array, "steps runs goals"]
 
 _LARGEST_WEIGHT = 2.0
 _VALUE_WEIGHT = 0.5
+_AVERAGED_SHARE = 0.1
+"""Early on, the average spans only this share of the updates so far."""
 _LEAST_ADVANTAGE = 0.01
 """As a share of the largest reward. Normalising does not blow anything smaller up to full size."""
 
@@ -49,8 +52,15 @@ def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:
     return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
 
 
+class Running(NamedTuple):
+    scale: ValueScale
+    average: Network
+    """Recent weights, averaged. It is spared the noise of single updates, so it plays better."""
+    updates: Float[Array, ""]
+
+
 class PPO(Learner):
-    """Its `extra` is a `ValueScale`."""
+    """Its `extra` is `Running`."""
 
     @property
     def capacity(self) -> int:
@@ -60,6 +70,16 @@ class PPO(Learner):
     def work(self) -> float:
         return self.envs * self.period * self.settings.epochs
 
+    def first_extra(self, network: Network) -> Running:
+        nothing: Any = np.zeros(network.preferences.shape[0], np.float32)
+        # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
+        unit = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
+        scale = ValueScale(nothing, nothing, unit, nothing)  # type: ignore[arg-type]
+        return Running(scale, jax.tree.map(np.copy, network), nothing[0])
+
+    def deployed(self, learning: Learning) -> Network:
+        return learning.extra.average
+
     def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
         unread = self.unread(learning, ring)
         return (unread.sum() >= self.settings.batch) | (unread.max() >= self.settings.trace_length)
@@ -68,8 +88,9 @@ class PPO(Learner):
         settings = self.settings
         trace, learned = self.latest(learning, ring)
         targets = self.targets(learning, trace)
-        scale: ValueScale = learning.extra.follow(targets.value, targets.weight, trace.reward[1:])
-        network = learning.extra.hand_over(learning.network, scale)
+        running: Running = learning.extra
+        scale = running.scale.follow(targets.value, targets.weight, trace.reward[1:])
+        network = running.scale.hand_over(learning.network, scale)
         advantage = targets.advantage - weighted_mean(targets.advantage, targets.weight)
         size = jnp.sqrt(weighted_mean(advantage**2, targets.weight))
         targets = targets._replace(
@@ -86,8 +107,11 @@ class PPO(Learner):
             )
             return self.descend(learning, lambda network: self._loss(network, *part))
 
-        learning = Learning(network, learning.optimiser, learned, scale)
-        return jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
+        learning = Learning(network, learning.optimiser, learned, None)
+        learning = jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
+        span = jnp.minimum(1 + _AVERAGED_SHARE * running.updates, settings.average)
+        average: Any = optax.incremental_update(learning.network, running.average, 1 / span)
+        return learning._replace(extra=Running(scale, average, running.updates + 1))
 
     def latest(self, learning: Learning, ring: Ring) -> tuple[Row, Array]:
         """A full-length trace that ends in unread steps, and how far it reaches.
@@ -104,7 +128,9 @@ class PPO(Learner):
 
     def targets(self, learning: Learning, trace: Row) -> Targets:
         evaluated = evaluate(learning.network, trace)
-        values = learning.extra.restore(evaluated.values)
+        values = learning.extra.scale.restore(evaluated.values)
+        if self.own_goal:
+            trace = self._with_foresight(trace, values, learning.extra.scale)
         logits = logits_of(evaluated, trace)
         chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])[:-1]
         likelier = jnp.exp(chosen - trace.log_probability[:-1, :, None])
@@ -112,6 +138,14 @@ class PPO(Learner):
         errors = one_step_errors(values, trace)
         advantage = advantages(errors, trace.discount[1:], weight, self.settings.trace_decay)
         return Targets(weight, chosen, advantage, values[:-1] + advantage)
+
+    def _with_foresight(self, trace: Row, values: Array, scale: ValueScale) -> Row:
+        """Reaching a goal pays more where it leaves the task better off, and always something."""
+        prospects = scale.standardise(trace.reward + trace.discount * values)[..., -1:]
+        arrived = (trace.discount == 0) & (trace.reward > 0)
+        arrived = arrived.at[..., -1].set(False)
+        extra = self.settings.foresight * jnp.tanh(prospects) * arrived
+        return trace._replace(reward=trace.reward * (1 + extra))
 
     def _loss(self, network: Network, trace: Row, targets: Targets) -> Array:
         trace = jax.tree.map(lambda leaf: leaf[:-1], trace)

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
@@ -48,6 +49,13 @@ class QLearning(Learner):
     @property
     def work(self) -> float:
         return self.settings.updates * self.settings.batch * (self.settings.trace_length + 1)
+
+    @property
+    def needs_values(self) -> bool:
+        return self.settings.dueling
+
+    def first_extra(self, network: Network) -> Network:
+        return jax.tree.map(np.copy, network)
 
     def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
         stored = ring.written.sum()

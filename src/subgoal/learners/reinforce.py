@@ -39,6 +39,10 @@ class Reinforce(Learner):
     def work(self) -> float:
         return self.envs * self.period * 4
 
+    @property
+    def needs_values(self) -> bool:
+        return False
+
     def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
         return jnp.any(ring.finished > learning.learned)
 

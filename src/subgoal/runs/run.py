@@ -163,7 +163,7 @@ class Run:
         return self._checkpoint.read(self._blank_learning, prefix)
 
     def _networks(self, seed: int | None) -> Networks:
-        return tuple(level and level.network for level in self.learning(seed))
+        return self.agent.deployed(self.learning(seed))
 
     @cached_property
     def _blank_learning(self) -> tuple[Learning | None, ...]:

@@ -122,7 +122,7 @@ class Session:
         plan = self.plan
         episodes = episodes or plan.settings.run.evaluation_episodes
         episodes = episodes or default_episodes(plan.step_seconds, plan.task.compiled)
-        networks = {lane.seed: lane.state.networks for lane in lanes}
+        networks = {lane.seed: self.agent.deployed(lane.state.learning) for lane in lanes}
         return evaluate(self.driver, self.agent, networks, episodes, occasion) if lanes else {}
 
     def note_evaluations(self, evaluations: dict[int, Evaluation]) -> None:

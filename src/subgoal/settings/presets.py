@@ -37,11 +37,13 @@ _PPO = _meta(
     trace_length=8,
     batch=32,
     minibatches=1,
+    entropy=0.05,
+    trace_decay=0.9,
 )
 _PPO_WHEN: dict[Trait, Changes] = {
     "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4),
-    "scripted": {"training.envs": 16, "training.period": 16, "goals.bonus": 0.0}
-    | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.005),
+    "scripted": {"training.envs": 16, "training.period": 16}
+    | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003),
 }
 _FLAT_WHEN: dict[Trait, Changes] = {"compiled": _PPO_WHEN["compiled"]}
 _SHAPED = {"goals.hierarchy": False}

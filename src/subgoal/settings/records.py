@@ -52,7 +52,13 @@ class LevelSettings(Record, frozen=True):
     minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
     entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.02
-    trace_decay: Annotated[float, _about("λ of the advantage estimate", ge=0, le=1)] = 0.9
+    trace_decay: Annotated[float, _about("λ of the advantage estimate", ge=0, le=1)] = 0.8
+    average: Annotated[
+        float, _about("evaluate weights averaged over up to this many updates", ge=1)
+    ] = 30.0
+    foresight: Annotated[
+        float, _about("how much a goal's pay depends on the task's value where it ends", ge=0, lt=1)
+    ] = 0.5
     all_goals: Annotated[bool, _about("learn about every goal from each step")] = True
 
     random_episodes: Annotated[int, _about("episodes of uniform choices first", ge=0)] = 0
@@ -89,6 +95,9 @@ class GoalSettings(Record, frozen=True):
     hierarchy: Annotated[bool, _about("a meta-controller chooses among the goals")] = True
     timeout: Annotated[int, _about("moves before an option gives up; 0 for never", ge=0)] = 64
     own_goal: Annotated[bool, _about("one more choice pursues the task's own reward")] = True
+    reluctance: Annotated[
+        float, _about("cost of that choice while a named goal is on offer", ge=0)
+    ] = 0.01
     offer_held: Annotated[bool, _about("offer a goal that already holds")] = False
     bonus: Annotated[float, _about("paid when a goal is first met in an episode", ge=0)] = 0.5
     fade: Annotated[
@@ -141,6 +150,8 @@ LEARNER_SETTINGS = {
         "clip",
         "entropy",
         "trace_decay",
+        "average",
+        "foresight",
         "all_goals",
     ],
     "reinforce": ["random_episodes"],

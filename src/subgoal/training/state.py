@@ -47,9 +47,7 @@ def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:
 
 def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
     rng = np.random.default_rng(seed)
-    return tuple(
-        level.start(rng, agent.own_goal) if level.learns else None for level in agent.levels
-    )
+    return tuple(level.start(rng) if level.learns else None for level in agent.levels)
 
 
 def experience_shapes(agent: Agent, row_shapes: tuple[Row | None, ...]) -> Any:
