@@ -24,6 +24,8 @@ _LAZY = {
     "solve": "subgoal.analysis.solving.solver",
     "explain": "subgoal.runs.explanation",
     "Run": "subgoal.runs.run",
+    "check": "subgoal.runs.check",
+    "watch": "subgoal.reports.animation",
     "load": "subgoal.runs.run",
     "train": "subgoal.runs.train",
 }

@@ -38,6 +38,9 @@ class Carry(NamedTuple):
     choices: Int[Array, ""]
     tally: Tally
 
+    def with_level(self, height: int, level: LevelCarry) -> "Carry":
+        return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
+
 
 def fresh_carry(agent: Agent) -> Carry:
     goals = agent.own_goal + 1

@@ -4,12 +4,14 @@ import sys
 
 import typer
 
+from subgoal.cli.check import check
 from subgoal.cli.evaluate import evaluate
 from subgoal.cli.explain import explain
 from subgoal.cli.grammar import grammar
 from subgoal.cli.listing import list_names
 from subgoal.cli.solve import solve
 from subgoal.cli.train import train
+from subgoal.cli.watch import watch
 from subgoal.errors import SubgoalError
 
 app = typer.Typer(
@@ -21,6 +23,8 @@ app = typer.Typer(
 )
 app.command()(train)
 app.command("eval")(evaluate)
+app.command()(check)
+app.command()(watch)
 app.command()(solve)
 app.command()(explain)
 app.command()(grammar)

@@ -31,6 +31,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
+def format_share(value: float | None) -> str | None:
+    return None if value is None else f"{value:.1%}".replace(".0%", "%")
+
+
 def format_cell(value: object) -> str:
     if value is None:
         return "-"

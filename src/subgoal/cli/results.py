@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from subgoal.cli.output import format_cell, print_table
+from subgoal.cli.output import format_cell, format_share, print_table
 
 if TYPE_CHECKING:
     from subgoal.training.evaluation import SeedResult
@@ -21,12 +21,12 @@ _SHARES = ("reached", "failed", "timed_out", "cut")
 def print_results(results: Sequence[SeedResult], max_steps: int, manner: str = "Greedy") -> None:
     print(f"{manner} evaluation on {max(result.evaluated for result in results):,} episodes:\n")
     rows: list[Sequence[object]] = [
-        (r.seed, r.steps, r.episodes, r.mean_return, _interval(r.interval), _share(r.success))
+        (r.seed, r.steps, r.episodes, r.mean_return, _interval(r.interval), format_share(r.success))
         for r in results[:_MOST_SEEDS]
     ]
     if len(results) > 1:
         mean_return = statistics.fmean(result.mean_return for result in results)
-        success = _share(_mean([result.success for result in results]))
+        success = format_share(_mean([result.success for result in results]))
         rows.append((f"mean of {len(results)}", "", "", mean_return, "", success))
     print_table(("seed", "steps", "episodes", "return", "95% interval", "success"), rows)
     if capped := sum(result.capped for result in results):
@@ -47,7 +47,9 @@ def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     rows = []
     for per_seed in zip(*(result.goals for result in results), strict=True):
         means = {field: _mean([getattr(goal, field) for goal in per_seed]) for field in fields}
-        cells = [_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields]
+        cells = [
+            format_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields
+        ]
         rows.append((per_seed[0].goal, *cells))
     print_table(("goal", *(field.replace("_", " ") for field in fields)), rows)
 
@@ -72,10 +74,6 @@ def _mean(values: Sequence[float | None]) -> float | None:
 
 def _round(value: float | None) -> float | None:
     return None if value is None else round(value, 2)
-
-
-def _share(value: float | None) -> str | None:
-    return None if value is None else f"{value:.1%}".replace(".0%", "%")
 
 
 def _interval(bounds: tuple[float, float] | None) -> str | None:

@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 from subgoal.learners.experience import Ring, Row
 from subgoal.networks.distributions import Distribution, restrict
 from subgoal.networks.network import Network
-from subgoal.settings.records import LevelSettings
+from subgoal.settings.records import LEARNER_SETTINGS, LevelSettings
 
 
 class Learning(NamedTuple):
@@ -60,6 +60,11 @@ class Learner(eqx.Module):
     @abstractmethod
     def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
         """Learn from some of the ring, so that it is nearer to not being due."""
+
+    @property
+    def learns_all_goals(self) -> bool:
+        """Whether a step also teaches the goals that were not being pursued."""
+        return self.settings.all_goals and "all_goals" in LEARNER_SETTINGS[self.settings.learner]
 
     @property
     def needs_values(self) -> bool:

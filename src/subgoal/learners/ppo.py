@@ -158,5 +158,6 @@ class PPO(Learner):
         actor = -clipped_objective(ratio, targets.advantage, self.settings.clip)
         critic = _VALUE_WEIGHT * (evaluated.values - targets.value) ** 2
         entropy = self.settings.entropy * self.distribution.entropy(logits)
-        losses = targets.weight * (actor + critic - entropy)
+        barrier = self.settings.barrier * self.distribution.barrier(logits)
+        losses = targets.weight * (actor + critic - entropy - barrier)
         return losses.sum() / jnp.maximum(targets.weight.sum(), 1)

@@ -43,6 +43,11 @@ class Categorical:
         log_probabilities = jax.nn.log_softmax(logits)
         return -jnp.sum(jnp.exp(log_probabilities) * log_probabilities, axis=-1)
 
+    def barrier(self, logits: Array) -> Array:
+        """The mean log-probability of the available choices. It falls without bound as any one
+        of them vanishes, which entropy does not."""
+        return jnp.mean(jax.nn.log_softmax(logits), axis=-1, where=logits > RULED_OUT)
+
     def embed(self, choice: Array) -> Array:
         return (choice[..., None] == np.arange(self.outputs)).astype(jnp.float32)
 
@@ -83,6 +88,9 @@ class MultiCategorical:
     def entropy(self, logits: Array) -> Array:
         return self._each.entropy(self._split(logits)).sum(axis=-1)
 
+    def barrier(self, logits: Array) -> Array:
+        return self._each.barrier(self._split(logits)).sum(axis=-1)
+
     def embed(self, choice: Array) -> Array:
         return self._each.embed(choice).reshape(*choice.shape[:-1], -1)
 
@@ -120,6 +128,10 @@ class Gaussian:
 
     def entropy(self, outputs: Array) -> Array:
         return jnp.sum(self._split(outputs)[1] + np.log(2 * np.pi * np.e) / 2, axis=-1)
+
+    def barrier(self, outputs: Array) -> Array:
+        """The deviation has a floor, so nothing more is needed."""
+        return jnp.zeros(outputs.shape[:-1])
 
     def embed(self, choice: Array) -> Array:
         return choice

@@ -17,10 +17,13 @@ _COPIES = 2
 """Saving a checkpoint copies the state once."""
 
 
+def bytes_needed(shapes: object) -> int:
+    return _COPIES * sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
+
+
 def refuse_if_too_large(plan: Plan, shapes: State) -> None:
     def size(tree: object) -> float:
-        each = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-        return each * len(plan.manifest.seeds) * _COPIES / 1e9
+        return bytes_needed(tree) * len(plan.manifest.seeds) / 1e9
 
     if (needed := size(shapes)) > (free := psutil.virtual_memory().available / 1e9):
         raise UsageError(

@@ -52,6 +52,7 @@ class LevelSettings(Record, frozen=True):
     minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
     entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.02
+    barrier: Annotated[float, _about("weight that keeps every choice a little likely", ge=0)] = 0.01
     trace_decay: Annotated[float, _about("λ of the advantage estimate", ge=0, le=1)] = 0.8
     average: Annotated[
         float, _about("evaluate weights averaged over up to this many updates", ge=1)
@@ -140,22 +141,23 @@ class Settings(Record, frozen=True):
 
 SECTIONS: dict[str, type[Record]] = dict(Settings.__annotations__)
 
-_REPLAY = "replay replay_start updates warm_up stored_states double dueling huber target_rate"
-LEARNER_SETTINGS = {
-    "ppo": [
-        "trace_length",
-        "batch",
+_SHARED = {"trace_length", "batch", "all_goals"}
+LEARNER_SETTINGS: dict[str, set[str]] = {
+    "ppo": _SHARED
+    | {
         "epochs",
         "minibatches",
         "clip",
         "entropy",
+        "barrier",
         "trace_decay",
         "average",
         "foresight",
-        "all_goals",
-    ],
-    "reinforce": ["random_episodes"],
-    "actor-critic": [],
-    "q": f"trace_length batch all_goals {_REPLAY} epsilon_end epsilon_span epsilon_unit".split(),
+    },
+    "reinforce": {"random_episodes"},
+    "actor-critic": set(),
+    "q": _SHARED
+    | {"replay", "replay_start", "updates", "warm_up", "stored_states", "target_rate"}
+    | {"double", "dueling", "huber", "epsilon_end", "epsilon_span", "epsilon_unit"},
 }
 """The settings that only some learners read."""

@@ -123,10 +123,7 @@ class Task:
         return hasattr(self.env, "to_gymnasium")
 
     def make_env(self, render_mode: str | None = None) -> gym.Env:
-        """A new environment whose `info` also holds the facts and `previous`.
-
-        An environment made by a function has whatever render mode that function gave it.
-        """
+        """A new environment whose `info` also holds the facts and `previous`."""
         source: Any = self.env
         try:
             if isinstance(source, str):
@@ -140,6 +137,8 @@ class Task:
                 f"`env` made a {type(env).__name__}, which is not a gymnasium.Env. If it is "
                 "written for the old Gym, wrap it with shimmy's GymV21CompatibilityV0."
             )
+        if render_mode and env.render_mode is None:
+            env.unwrapped.render_mode = render_mode
         return WithFacts(env, self.facts)
 
 

@@ -39,6 +39,7 @@ class Episode:
     last_observation: Any = None
     last_info: Info = field(default_factory=dict)
     terminated: bool = False
+    over: bool = False
     success: bool | None = None
 
     @property
@@ -95,6 +96,7 @@ def play(
     idle = episode.options and not episode.options[-1].moves
     episode._close_option("reached" if idle else policy.finish(observation, info))
     episode.last_observation, episode.last_info = copy.deepcopy(observation), info
+    episode.over = True
     if task.success is not None:
         episode.success = guarded(task.success, "`success`", bool)(observation, info)
     if watch:

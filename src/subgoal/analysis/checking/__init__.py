@@ -1,0 +1,1 @@
+"""Tries a task before training, and names what is wrong with it."""

@@ -1,0 +1,94 @@
+"""What random play shows about each goal."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from subgoal.analysis.checking.leaks import Leak
+from subgoal.analysis.checking.trial import Attempt
+
+Kind = Literal["raises", "always", "never", "unavailable", "twins", "losing", "leak"]
+_MOST_ACTIONS_SHOWN = 30
+
+
+class Finding(msgspec.Struct):
+    kind: Kind
+    message: str
+
+
+class GoalOdds(msgspec.Struct):
+    goal: str
+    episodes: float
+    """The share of random episodes in which it came to hold."""
+    holds: float
+    available: float
+    """With `holds`, a share of steps."""
+
+
+def goal_odds(names: Sequence[str], attempts: Sequence[Attempt]) -> list[GoalOdds]:
+    return [
+        GoalOdds(
+            goal=name,
+            episodes=float(np.mean([len(attempt.arrivals(goal)) > 0 for attempt in attempts])),
+            holds=float(_series(attempts, goal).mean()),
+            available=float(_series(attempts, goal, "available").mean()),
+        )
+        for goal, name in enumerate(names)
+    ]
+
+
+def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[Finding]:
+    for goal, own in enumerate(odds):
+        name = f"Goal {own.goal!r}"
+        if own.holds == 1:
+            yield Finding("always", f"{name} always holds, so it is never offered. Check its test.")
+        if own.holds == 0:
+            yield Finding(
+                "never",
+                f"{name} never held in random play. That is fine if an earlier goal leads up to "
+                "it; confirm its test by giving a solution with --actions.",
+            )
+        elif own.available == 0:
+            yield Finding("unavailable", f"{name} was never available. Check that test.")
+        if (share := _losing_share(attempts, goal)) > 0.5:
+            yield Finding(
+                "losing",
+                f"{name} mostly comes with losing: {share:.0%} of the time, the episode ends "
+                "there with no reward. Make its test exclude that case, or give it `failed`.",
+            )
+    series = [_series(attempts, goal).tobytes() for goal in range(len(odds))]
+    for (one, same), (other, also) in itertools.combinations(zip(odds, series, strict=True), 2):
+        if same == also and 0 < one.holds < 1:
+            yield Finding(
+                "twins",
+                f"Goals {one.goal!r} and {other.goal!r} always agree. Drop one; or, if they are "
+                "lambdas made in a loop, bind the loop's variable.",
+            )
+
+
+def report_leak(leak: Leak, names: Sequence[str]) -> Finding:
+    actions = [np.asarray(action).tolist() for action in leak.actions]
+    route = actions if len(actions) <= _MOST_ACTIONS_SHOWN else f"({len(actions)} of them)"
+    return Finding(
+        "leak",
+        f"`{leak.test}` of goal {names[leak.goal]!r} leaks hidden state: under the same actions "
+        f"{route}, seeds {leak.seeds[0]} and {leak.seeds[1]} show the same observations and "
+        "give different answers. Test only what the agent could have seen.",
+    )
+
+
+def _series(attempts: Sequence[Attempt], goal: int, test: str = "reached") -> np.ndarray:
+    return np.concatenate([attempt.holds(goal, test) for attempt in attempts])
+
+
+def _losing_share(attempts: Sequence[Attempt], goal: int) -> float:
+    """A loss ends the episode with no reward, in a task where ending is not itself the aim."""
+    rewards = [sample.reward for attempt in attempts for sample in attempt.samples[1:]]
+    # Where every step costs something, an ending that costs no more than usual is a win.
+    usual = float(np.median(rewards)) if rewards else 0
+    arrivals = [attempt.samples[step] for attempt in attempts for step in attempt.arrivals(goal)]
+    lost = [s.terminated and (s.reward < usual if usual < 0 else s.reward <= 0) for s in arrivals]
+    return float(np.mean(lost)) if lost else 0

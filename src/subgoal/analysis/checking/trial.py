@@ -1,0 +1,109 @@
+"""Plays a task with no agent, and records what its goals' tests say."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from subgoal.errors import TaskError, describe
+from subgoal.settings.outline import Outline
+from subgoal.tasks.observations import pick
+from subgoal.tasks.sensing import GOAL_ROLES, guarded
+from subgoal.tasks.survey import random_action
+from subgoal.tasks.task import Info, Task
+
+TESTS = ("reached", "failed", "available")
+_LONGEST_EPISODE = 2_000
+
+
+class Sample(NamedTuple):
+    """One step, or the start of an episode."""
+
+    action: Any
+    view: int
+    """A hash of the observation."""
+    reward: float
+    terminated: bool
+    ended: bool
+    truths: tuple[bool, ...]
+    """Each of `TESTS` for the first goal, then for the second, and so on."""
+
+
+class Attempt(NamedTuple):
+    seed: int
+    samples: list[Sample]
+
+    def holds(self, goal: int, test: str = "reached") -> np.ndarray:
+        place = goal * len(TESTS) + TESTS.index(test)
+        return np.array([sample.truths[place] for sample in self.samples])
+
+    def arrivals(self, goal: int) -> np.ndarray:
+        """The steps on which the goal came to hold."""
+        return np.flatnonzero(np.diff(self.holds(goal).astype(int)) > 0) + 1
+
+
+@dataclass
+class Trial:
+    task: Task
+    outline: Outline
+    env: gym.Env
+    errors: dict[str, str] = field(default_factory=dict)
+    """The first error of each test that raised."""
+
+    def __post_init__(self) -> None:
+        self._tests = [
+            (source, test and guarded(test, source, bool), bool(GOAL_ROLES[role]))
+            for goal in self.task.goals
+            for role in TESTS
+            for source, test in [(f"`{role}` of goal {goal.name!r}", getattr(goal, role))]
+        ]
+
+    def play(self, seed: int, actions: Iterable[Any] | None = None) -> Iterator[Sample]:
+        """One episode, under the given actions or random ones."""
+        given = itertools.repeat(None, _LONGEST_EPISODE) if actions is None else actions
+        step = 0
+        try:
+            observation, info = self.env.reset(seed=seed)
+            yield self._sample(None, observation, info, step)
+            for step, action in enumerate(given, 1):
+                if action is None:
+                    action = random_action(self.task, self.env, observation, info)
+                observation, reward, terminated, truncated, info = self.env.step(action)
+                sample = self._sample(action, observation, info, step)
+                ended = terminated or truncated
+                yield sample._replace(reward=float(reward), terminated=terminated, ended=ended)
+                if ended:
+                    return
+        except Exception as error:
+            cause = error if isinstance(error, TaskError) else f"It raised {describe(error)}"
+            raise TaskError(f"At step {step} of the environment, seed {seed}: {cause}") from error
+
+    def explore(self, steps: int, seconds: float) -> list[Attempt]:
+        """Random episodes, until either allowance is used up."""
+        self.env.action_space.seed(0)
+        deadline, attempts = time.monotonic() + seconds, list[Attempt]()
+        while steps > 0 and time.monotonic() < deadline:
+            samples = self.play(len(attempts))
+            first = next(samples)
+            rest = itertools.takewhile(lambda _: time.monotonic() < deadline, samples)
+            attempts.append(Attempt(len(attempts), [first, *rest]))
+            steps -= len(attempts[-1].samples) - 1
+        return attempts
+
+    def _sample(self, action: Any, observation: Any, info: Info, step: int) -> Sample:
+        parts = [np.asarray(pick(observation, part.path)) for part in self.outline.parts]
+        if not all(np.isfinite(array).all() for array in (*parts, info["previous"]["reward"])):
+            raise TaskError("The observation or the reward is NaN or infinite.")
+        truths = []
+        for source, test, absent in self._tests:
+            try:
+                truths.append(test(observation, info) if test else absent)
+            except TaskError as error:
+                self.errors.setdefault(source, f"At step {step}: {error}")
+                truths.append(absent)
+        view = hash(tuple(part.tobytes() for part in parts))
+        return Sample(action, view, 0.0, False, False, tuple(truths))

@@ -1,0 +1,24 @@
+"""`subgoal watch`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import subgoal
+from subgoal.cli.options import JsonOption, RunArgument, TaskOption
+from subgoal.cli.output import print_json, users_output_aside
+
+
+def watch(
+    path: RunArgument,
+    task: TaskOption = None,
+    seed: Annotated[int | None, Option(help="Which trained seed; by default the first.")] = None,
+    env_seed: Annotated[int, Option(help="The environment's seed.")] = 0,
+    out: Annotated[Path | None, Option(help="By default, RUN/episode.gif.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Save one episode as a GIF, with the current goal on each frame."""
+    with users_output_aside():
+        saved = subgoal.watch(subgoal.load(path, task), out, seed, env_seed)
+    print_json({"animation": str(saved)}) if json else print(f"Saved {saved}")

@@ -1,0 +1,78 @@
+"""An episode as a GIF, with the goal being pursued on each frame."""
+
+from pathlib import Path
+
+import gymnasium as gym
+import matplotlib
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from subgoal.errors import TaskError, describe
+from subgoal.runs.files import replacing
+from subgoal.runs.run import Run
+from subgoal.training.rollout import Episode, play
+
+_NARROWEST, _WIDEST, _TALLEST = 320, 480, 480
+_MOST_FRAMES = 500
+_MARGIN, _LINE = 6, 20
+_MILLISECONDS, _QUICK_MILLISECONDS, _LAST_MILLISECONDS = 250, 60, 1500
+_QUICK_FROM_FRAMES = 80
+
+
+def watch(
+    run: Run, out: str | Path | None = None, seed: int | None = None, env_seed: int = 0
+) -> Path:
+    """Write one greedy episode as a GIF; by default, `episode.gif` in the run folder.
+
+    A long episode shows only every second frame, or every fourth, and so on.
+    """
+    path, policy = Path(out or run.path / "episode.gif").expanduser(), run.policy(seed)
+    font = ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf", 14)
+    frames: list[Image.Image] = []
+    stride = 1
+
+    def snap(episode: Episode) -> None:
+        nonlocal frames, stride
+        if len(episode) % stride == 0 or episode.over:
+            status = f"step {len(episode)}   return {episode.total_reward:.3g}"
+            goal = f"goal: {episode.options[-1].goal}" if episode.options else run.manifest.agent
+            frames.append(_caption(_picture(env), goal, status, font))
+        if len(frames) > _MOST_FRAMES and not episode.over:
+            frames, stride = frames[::2], 2 * stride
+
+    with run.task.make_env("rgb_array") as env:
+        play(policy, run.task, env, env_seed, watch=snap)
+    pace = _QUICK_MILLISECONDS if len(frames) > _QUICK_FROM_FRAMES else _MILLISECONDS
+    durations = [pace] * (len(frames) - 1) + [_LAST_MILLISECONDS]
+    with replacing(path) as partial:
+        frames[0].save(
+            partial, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+        )
+    return path
+
+
+def _picture(env: gym.Env) -> Image.Image:
+    mend = "Watching needs an environment whose render() gives an RGB array in mode 'rgb_array'."
+    try:
+        pixels = env.render()
+    except Exception as error:
+        raise TaskError(f"render() raised {describe(error)}. {mend}") from error
+    if not isinstance(pixels, np.ndarray):
+        raise TaskError(f"render() returned {type(pixels).__name__}. {mend}")
+    picture = Image.fromarray(pixels.astype(np.uint8)).convert("RGB")
+    zoom = min(_WIDEST / picture.width, _TALLEST / picture.height)
+    zoom = int(zoom) or zoom
+    size = (max(1, round(picture.width * zoom)), max(1, round(picture.height * zoom)))
+    return picture.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX)
+
+
+def _caption(
+    picture: Image.Image, goal: str, status: str, font: ImageFont.FreeTypeFont
+) -> Image.Image:
+    top, width = 2 * (_LINE + _MARGIN), max(picture.width, _NARROWEST)
+    frame = Image.new("RGB", (width, top + picture.height), "white")
+    frame.paste(picture, ((width - picture.width) // 2, top))
+    draw = ImageDraw.Draw(frame)
+    draw.text((_MARGIN, _MARGIN), " ".join(goal.split()), fill="black", font=font)
+    draw.text((_MARGIN, _MARGIN + _LINE), status, fill="dimgray", font=font)
+    return frame

@@ -1,0 +1,136 @@
+"""`check`: everything that can be learned about a task without training on it."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from subgoal.agents.agent import Agent
+from subgoal.analysis.checking.findings import Finding, GoalOdds, examine, goal_odds, report_leak
+from subgoal.analysis.checking.leaks import find_leaks
+from subgoal.analysis.checking.trial import Attempt, Trial
+from subgoal.errors import UsageError
+from subgoal.runs.plan import make_plan, whole_number
+from subgoal.runs.starting import bytes_needed
+from subgoal.settings.parsing import flatten, section
+from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.tasks.lookup import find_task
+from subgoal.tasks.observations import describe_part, path_name
+from subgoal.tasks.survey import survey
+from subgoal.tasks.task import Task
+from subgoal.training.runtime import cache_compilations, make_driver
+
+_STEPS = 20_000
+_SECONDS = 5
+
+
+class Firing(msgspec.Struct):
+    step: int
+    goals: list[str]
+    """Those that came to hold on this step."""
+    reward: float
+
+
+class Solution(msgspec.Struct):
+    """What happened under the actions that the user gave."""
+
+    steps: int
+    ended: bool
+    total_reward: float
+    firings: list[Firing]
+
+
+class Check(msgspec.Struct):
+    task: str
+    observation: dict[str, str]
+    """How each part is read."""
+    features: int
+    actions: str
+    steps_per_second: float
+    training_megabytes: float | None
+    """For one seed, beyond Python and JAX. None if a goal's test raises."""
+    random_steps: int
+    random_episodes: int
+    random_return: float
+    goals: list[GoalOdds]
+    findings: list[Finding]
+    solution: Solution | None
+
+
+def check(
+    task: str | Path | Task,
+    agent: str = DEFAULT_AGENT,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    actions: Sequence[Any] | None = None,
+    seed: int = 0,
+) -> Check:
+    """Play a task at random for a few seconds, and report on its spaces and goals.
+
+    Args:
+        agent: With `settings`, the agent whose need of memory is worked out.
+        actions: A known solution, played from a reset with `seed`, to see which goals fire when.
+    """
+    cache_compilations()
+    found = find_task(task, section(flatten(settings or {}), "task"))
+    outline, step_seconds = survey(dataclasses.replace(found, goals=()))
+    names = [goal.name for goal in found.goals]
+    with found.make_env() as env:
+        trial = Trial(found, outline, env)
+        seed = whole_number("seed", seed, 0, 2**63)
+        solution = None if actions is None else _replay(trial, actions, seed)
+        attempts = trial.explore(_STEPS, _SECONDS)
+        odds = goal_odds(names, attempts)
+        findings = [Finding("raises", message) for message in trial.errors.values()]
+        if not findings:
+            findings += examine(odds, attempts)
+            findings += (report_leak(leak, names) for leak in find_leaks(trial, attempts, _SECONDS))
+        action_space = str(env.action_space)
+    megabytes = None
+    if not trial.errors:
+        plan = make_plan(task, agent, settings=settings)
+        built = Agent(plan.settings, plan.manifest.outline)
+        megabytes = bytes_needed(make_driver(found, built, plan.settings, 0).shapes) / 1e6
+    return Check(
+        task=found.name,
+        observation={path_name(part.path): describe_part(part) for part in outline.parts}
+        | dict.fromkeys(outline.ignored, "text, ignored"),
+        features=sum(part.features for part in outline.parts),
+        actions=action_space,
+        steps_per_second=1 / step_seconds,
+        training_megabytes=megabytes,
+        random_steps=sum(len(attempt.samples) - 1 for attempt in attempts),
+        random_episodes=len(attempts),
+        random_return=float(np.mean([_total(attempt) for attempt in attempts])),
+        goals=odds,
+        findings=findings,
+        solution=solution,
+    )
+
+
+def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
+    space, typed = trial.env.action_space, []
+    for number, action in enumerate(actions, 1):
+        given = np.asarray(action)
+        exact = np.can_cast(given.dtype, space.dtype, "same_kind") or given.dtype.kind == "i"
+        value = given.astype(space.dtype).reshape(-1) if exact else None
+        if value is None or value.size != np.prod(space.shape or 1):
+            raise UsageError(f"Action {number} is {action!r}, which does not fit {space}.")
+        typed.append(value.reshape(space.shape) if space.shape else value.item())
+        if not space.contains(typed[-1]):
+            raise UsageError(f"Action {number} is {action!r}, which is not in {space}.")
+    attempt = Attempt(seed, list(trial.play(seed, typed)))
+    arrivals = {goal.name: set(attempt.arrivals(n)) for n, goal in enumerate(trial.task.goals)}
+    firings = [
+        Firing(step, [name for name in arrivals if step in arrivals[name]], sample.reward)
+        for step, sample in enumerate(attempt.samples)
+    ]
+    notable = [firing for firing in firings if firing.goals or firing.reward > 0]
+    return Solution(len(firings) - 1, attempt.samples[-1].ended, _total(attempt), notable)
+
+
+def _total(attempt: Attempt) -> float:
+    return sum(sample.reward for sample in attempt.samples)

@@ -1,0 +1,85 @@
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+from probes import randomised
+from scipy import stats
+
+from subgoal.networks.distributions import Categorical, Gaussian, MultiCategorical, restrict
+from subgoal.networks.encoder import Inputs
+from subgoal.networks.layers import Convolution
+from subgoal.networks.memory import GRU, LSTM
+from subgoal.networks.network import Network
+from subgoal.settings.records import LevelSettings
+
+rng = np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 4), (3, 2), (8, 4), (4, 4), (1, 1)])
+def test_patches_times_a_matrix_is_a_convolution(kernel, stride):
+    layer, image = Convolution(rng, 3, 5, kernel, stride), np.float32(rng.random((2, 17, 22, 3)))
+    filters = layer.dense.weight.reshape(kernel, kernel, 3, 5)
+    expected = jax.lax.conv_general_dilated(
+        image, filters, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+    np.testing.assert_allclose(
+        layer(image), np.maximum(expected, 0), atol=1e-2 if jax.default_backend() == "gpu" else 1e-5
+    )
+
+
+def as_equinox(cell, kind, order):
+    """Equinox's own cell with the same weights; it lays the gates out in another order."""
+
+    def rearrange(gates):
+        blocks = np.split(np.asarray(gates), len(order), axis=-1)
+        return np.concatenate([blocks[index] for index in order], axis=-1).T
+
+    weights = map(rearrange, (cell.drive.weight, cell.recurrent, cell.drive.bias))
+    theirs = jax.tree.map(np.zeros_like, kind(3, 4, key=jax.random.key(0)))
+    return eqx.tree_at(lambda c: (c.weight_ih, c.weight_hh, c.bias), theirs, tuple(weights))
+
+
+def test_the_cells_agree_with_equinoxs():
+    x, output, inner = (np.float32(rng.normal(size=size)) for size in (3, 4, 4))
+    gru, lstm = GRU(rng, 3, 4), LSTM(rng, 3, 4)
+    expected = as_equinox(gru, eqx.nn.GRUCell, [1, 0, 2])(x, output)
+    np.testing.assert_allclose(gru(output, gru.drive(x)), expected, atol=1e-5)
+    expected = as_equinox(lstm, eqx.nn.LSTMCell, [1, 0, 3, 2])(x, (output, inner))
+    stepped = lstm(np.concatenate([output, inner]), lstm.drive(x))
+    np.testing.assert_allclose(stepped, np.concatenate(expected), atol=1e-5)
+
+
+@pytest.mark.parametrize("memory", ["gru", "lstm"])
+def test_no_memory_crosses_a_first_row(memory):
+    network = randomised(Network(rng, LevelSettings(memory=memory), (), 2, 1, 2, True))
+    inputs, first = np.float32(rng.normal(size=(6, 2))), np.arange(6) == 3
+    state = np.ones(network.state_size, np.float32)
+    whole = network.unroll(state, Inputs((), inputs), first)
+    alone = network.unroll(0 * state, Inputs((), inputs[3:]), first[:3])
+    np.testing.assert_allclose(whole[3:], alone, atol=1e-4)
+    assert not np.allclose(whole[3:], network.unroll(state, Inputs((), inputs), first & False)[3:])
+
+
+def test_a_categorical_samples_its_probabilities_and_never_what_is_ruled_out():
+    choices = Categorical(3)
+    logits = restrict(np.log([0.2, 0.6, 9]), np.array([True, True, False]))
+    drawn = choices.sample(logits, rng.random((8000, 3)))
+    np.testing.assert_allclose(np.bincount(drawn, minlength=3) / 8000, [0.25, 0.75, 0], atol=0.02)
+    assert choices.log_probability(logits, np.array(1)) == pytest.approx(np.log(0.75))
+    assert choices.entropy(logits) == pytest.approx(stats.entropy([0.25, 0.75]))
+    assert choices.barrier(logits) == pytest.approx(np.log([0.25, 0.75]).mean())
+
+
+def test_several_categoricals_keep_to_their_own_sizes():
+    choices, logits = MultiCategorical((2, 3)), np.zeros(6)
+    assert choices.sample(logits, rng.random((500, 6))).max(axis=0).tolist() == [1, 2]
+    assert choices.log_probability(logits, np.array([1, 2])) == pytest.approx(np.log(1 / 6))
+
+
+def test_a_gaussian_has_the_density_of_what_it_samples():
+    choices, outputs = Gaussian(1), np.float32([0.4, -0.5])
+    drawn = np.asarray(choices.sample(outputs, rng.random((40_000, 1))))
+    fitted = stats.norm(drawn.mean(), drawn.std())
+    assert choices.mode(outputs)[0] == pytest.approx(fitted.mean(), abs=0.02)
+    assert choices.log_probability(outputs, np.ones(1)) == pytest.approx(fitted.logpdf(1), abs=0.03)
+    assert choices.entropy(outputs) == pytest.approx(fitted.entropy(), abs=0.02)

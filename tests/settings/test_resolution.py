@@ -1,0 +1,93 @@
+import msgspec
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import subgoal
+from subgoal.errors import UsageError
+from subgoal.settings.parsing import flatten, parse_assignment, read_toml
+from subgoal.settings.presets import AGENTS
+from subgoal.settings.records import SECTIONS
+from subgoal.settings.resolution import as_tables, resolve
+from subgoal.tasks.survey import survey
+
+KEYS = [f"{name}.{key}" for name, record in SECTIONS.items() for key in record.__struct_fields__]
+
+
+@pytest.fixture(scope="module")
+def outlines():
+    names = ["corridor", "gridworld", "Pendulum-v1"]
+    return {name: survey(subgoal.find_task(name)).outline for name in names}
+
+
+@pytest.mark.parametrize(
+    ("task", "agent", "changes", "message"),
+    [
+        ("corridor", "rh-pop", {}, "Did you mean 'rh-ppo'"),
+        ("corridor", "rh-ppo", {"meta.learning_rte": 0.1}, "Did you mean 'meta.learning_rate'"),
+        ("corridor", "rh-ppo", {"mta.gamma": 0.1}, "Did you mean 'meta.gamma'"),
+        ("corridor", "rh-ppo", {"gamma": 0.1}, "controller.gamma or meta.gamma"),
+        ("corridor", "rh-ppo", {"meta.gamma": 1.5}, "at least 0 and at most 1"),
+        ("corridor", "rh-ppo", {"meta.entropy": float("inf")}, "meta.entropy cannot be inf"),
+        ("corridor", "rh-ppo", {"meta.memory": "rnn"}, "one of gru, lstm, none"),
+        ("corridor", "rh-ppo", {"meta.replay": 500}, "read by q"),
+        ("corridor", "ppo", {"meta.gamma": 0.5}, "has one level"),
+        ("corridor", "hdrqn-v2", {"controller.kind": "scripted"}, "learned controller"),
+        ("gridworld", "rh-ppo", {"controller.kind": "scripted"}, "a goal with a `controller`"),
+        ("gridworld", "rh-ppo", {"meta.reward": "extrinsc"}, "Did you mean 'extrinsic'"),
+        ("gridworld", "drqn", {"controller.trace_length": 51}, "no episode is longer than 50"),
+        ("gridworld", "drqn", {"controller.warm_up": 8}, "leaves nothing"),
+        ("Pendulum-v1", "dqn", {}, "Q-learning needs Discrete actions"),
+        ("Pendulum-v1", "ppo", {"training.driver": "compiled"}, "written in JAX"),
+    ],
+)
+def test_a_mistake_is_named_with_its_mend(outlines, task, agent, changes, message):
+    with pytest.raises(UsageError, match=message):
+        resolve(agent, outlines[task], changes)
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("task", ["corridor", "gridworld"])
+def test_stored_settings_resolve_to_themselves(outlines, task, agent):
+    tables = as_tables(resolve(agent, outlines[task], {}))
+    assert as_tables(resolve(agent, outlines[task], flatten(tables))) == tables
+
+
+@given(
+    st.sampled_from(KEYS),
+    st.one_of(st.floats(), st.integers(), st.text(max_size=5), st.lists(st.integers(), max_size=2)),
+)
+def test_any_value_is_used_or_refused_by_name(outlines, key, value):
+    name, field = key.split(".")
+    try:
+        settings = resolve("rh-ppo", outlines["gridworld"], {key: value})
+    except UsageError as error:
+        assert field in str(error)
+    else:
+        used = msgspec.to_builtins(getattr(getattr(settings, name), field))
+        assert used in (value, tuple(value) if isinstance(value, list) else None) or isinstance(
+            value, str
+        )
+
+
+def test_the_controls_differ_from_the_default_only_in_what_they_lack(outlines):
+    default, flat = (resolve(a, outlines["gridworld"], {}) for a in ("rh-ppo", "r-ppo-shaped"))
+    assert flat.controller == default.controller
+    assert (flat.training, flat.goals.bonus) == (default.training, default.goals.bonus)
+    forgetful = resolve("h-ppo", outlines["gridworld"], {})
+    for level in (forgetful.meta, forgetful.controller):
+        assert level.memory == "none"
+        assert "choice" not in level.sees
+
+
+def test_a_file_saved_by_notepad_reads_like_any_other(tmp_path):
+    (path := tmp_path / "config.toml").write_bytes(b"\xef\xbb\xbf[meta]\r\ngamma = 0.5\r\n")
+    assert flatten(read_toml(path)) == {"meta.gamma": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [("a=3e-4", 3e-4), ("a = lstm", "lstm"), ("a=[1, 2]", [1, 2]), ("a=true", True)],
+)
+def test_a_typed_value_is_toml_or_a_bare_word(typed, value):
+    assert parse_assignment(typed) == ("a", value)
