@@ -74,11 +74,12 @@ def _print_grammar(explanation: Explanation) -> None:
     for rule in grammar.rules[:_MOST_RULES_SHOWN]:
         print(f"  {spell(rule.tokens())}")
     _print_left_out(len(grammar.rules) - _MOST_RULES_SHOWN)
+    subject = "It" if explanation.fits else "The machine"
     if explanation.clash:
-        print(f"\nIt needs memory: {explanation.clash}.")
+        print(f"\n{subject} needs memory: {explanation.clash}.")
     else:
         beyond = " beyond its last goal" * (explanation.symbols == "last goal")
-        print(f"\nIt needs no memory{beyond}: no state is followed by two different goals.")
+        print(f"\n{subject} needs no memory{beyond}: no state is followed by two different goals.")
 
 
 def _print_machine(explanation: Explanation) -> None:

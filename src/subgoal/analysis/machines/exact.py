@@ -5,6 +5,7 @@ greedily (RPNI; Oncina and García, 1992) gives a small machine, and backtrackin
 gives the smallest. That is NP-hard, so the search has a budget.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from subgoal.analysis.grammars.trajectories import Trajectory
 from subgoal.analysis.machines.machine import START, Machine, Response
 
 MAX_WORK = 1_500_000
-"""Pairs of nodes compared, after the greedy machine is found."""
+"""Pairs of nodes compared, before the search settles for the best machine so far."""
+_MAX_GREEDY_WORK = 10_000_000
+"""Past this, even the first machine keeps the rest of its nodes unmerged."""
 _CANDIDATES_COMPARED = 8
 _HISTORIES_COMPARED = 300
 
@@ -57,24 +60,27 @@ def history_tree(trajectories: Iterable[Trajectory]) -> Tree:
 
 def _mutually_distinct(tree: Tree) -> int:
     """The size of a set of histories of which no two can share a node: a lower bound."""
+    nodes = range(min(len(tree), _HISTORIES_COMPARED))
+    rivals: list[set[int]] = [set() for _ in nodes]
 
     def differ(first: int, second: int) -> bool:
         pairs = [(first, second)]
         while pairs:
             one, other = (tree[node] for node in pairs.pop())
             for state in one.keys() & other.keys():
-                if one[state].goal != other[state].goal:
+                (goal, left), (other_goal, right) = one[state], other[state]
+                known = left in nodes and right in nodes
+                if goal != other_goal or (known and left in rivals[right]):
                     return True
-                pairs.append((one[state].next, other[state].next))
+                if not known:
+                    pairs.append((left, right))
         return False
 
-    nodes = range(min(len(tree), _HISTORIES_COMPARED))
-    rivals: list[set[int]] = [set() for _ in nodes]
-    for node in nodes:
-        for other in range(node):
-            if differ(node, other):
-                rivals[node].add(other)
-                rivals[other].add(node)
+    # A child's number is above its parent's, so this order settles children first.
+    for node, other in itertools.combinations(reversed(nodes), 2):
+        if differ(node, other):
+            rivals[node].add(other)
+            rivals[other].add(node)
     size, candidates = 0, set(nodes)
     while candidates:
         candidates &= rivals[max(candidates, key=lambda node: len(rivals[node] & candidates))]
@@ -126,6 +132,8 @@ class _Merger:
         source, state = edge
         original, hosts = self.tree[source][state], []
         for host in sorted(self.kept, key=lambda node: node != source):
+            if self.work > _MAX_GREEDY_WORK:
+                break
             fits, added = self._merge(edge, host)
             self._undo(edge, original, added)
             if fits:
@@ -157,8 +165,6 @@ class _Merger:
         self.tree[edge[0]][edge[1]] = original
 
     def _record(self) -> None:
-        if self.best is None:
-            self.work = 0
         # Nothing follows an edge into a leaf, so it may as well stay where it is.
         responses = {
             node: {

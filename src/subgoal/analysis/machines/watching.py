@@ -1,6 +1,6 @@
 """Plays episodes, and records what the meta-controller met at each choice and what it picked."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -12,8 +12,8 @@ from subgoal.tasks.sensing import guarded
 from subgoal.tasks.task import Info, Task
 from subgoal.training.rollout import play
 
-MAX_MOVES = 100_000
-"""No episode is started after this many moves of one batch."""
+_MOVES_PER_EPISODE, _LEAST_MOVES = 150, 30_000
+"""A lost agent plays to the time limit every time, so a batch has an allowance of moves."""
 _LONGEST_SPELT = 6
 
 
@@ -85,11 +85,11 @@ def _name(observation: Any) -> str | None:
 def watch(
     policy: Policy,
     task: Task,
-    seeds: Iterable[int],
+    seeds: Sequence[int],
     new_chooser: Callable[[], Chooser] | None = None,
 ) -> list[Record]:
     """One episode for each seed. A chooser takes the meta-controller's place for an episode."""
-    records, moves = [], 0
+    records, moves_left = [], max(_LEAST_MOVES, _MOVES_PER_EPISODE * len(seeds))
     with _Latest(task.make_env()) as env:
         for seed in seeds:
             scribe = _Scribe(task, env, new_chooser() if new_chooser else None)
@@ -97,7 +97,7 @@ def watch(
             last = look(task, *env.seen) if episode.terminated else None
             outcome = (last, episode.total_reward, episode.success)
             records.append(Record(scribe.moments, scribe.goals, *outcome))
-            if (moves := moves + len(episode)) > MAX_MOVES:
+            if (moves_left := moves_left - len(episode)) < 0:
                 break
     return records
 

@@ -124,13 +124,13 @@ def _option(
 
 
 def _for_a_while(first: _Effect, stops: np.ndarray, timeout: int) -> _Effect:
-    onward = _only(~stops) @ first.successors + _only(stops)
+    """Adds the moves after the first in runs of 1, 2, 4 and so on, so a long timeout is cheap."""
+    run, run_rewards = _only(~stops) @ first.successors + _only(stops), first.rewards * ~stops
     successors, rewards = first.successors, first.rewards
-    for _ in range(timeout - 1):
-        if not (successors @ ~stops).any():
-            break
-        rewards = rewards + successors @ (first.rewards * ~stops)
-        successors = successors @ onward
+    for bit in reversed(f"{timeout - 1:b}"):
+        if bit == "1":
+            successors, rewards = successors @ run, rewards + successors @ run_rewards
+        run, run_rewards = run @ run, run_rewards + run @ run_rewards
     return first._replace(successors=successors, rewards=rewards)
 
 

@@ -27,7 +27,13 @@ class _Packing:
 
     def pack(self, states: PyTree) -> np.ndarray:
         """One row for each state, whatever the leading axes."""
-        leaves = zip(jax.tree.leaves(states), self.leaves, strict=True)
+        leaves = list(zip(jax.tree.leaves(states), self.leaves, strict=True))
+        for leaf, like in leaves:
+            if not np.can_cast(leaf.dtype, like.dtype, "same_kind"):
+                raise TaskError(
+                    f"A part of the state starts as {like.dtype} and becomes {leaf.dtype}. "
+                    "Give it one type throughout."
+                )
         return np.hstack([np.asarray(leaf, float).reshape(-1, like.size) for leaf, like in leaves])
 
     def unpack(self, keys: list[bytes]) -> PyTree:

@@ -16,9 +16,9 @@ from jaxtyping import Int
 
 from subgoal.analysis.solving.model import Allowed, Model
 from subgoal.analysis.solving.planning import Plan, Values, flows, plan
-from subgoal.analysis.solving.rails import find_rails
+from subgoal.analysis.solving.rails import find_rails, try_every_route
 
-_POLISH_SHARE = 0.2
+_POLISH_SHARE = 0.3
 _POLISH_AFTER = 30
 """Splits. Most searches are over by then, and need no better first guess."""
 
@@ -57,24 +57,29 @@ def best_memoryless(model: Model, budget: Budget, wanted: float = -np.inf) -> Bo
 class _Search:
     def __init__(self, model: Model, budget: Budget, wanted: float) -> None:
         self.model, self.budget, self.wanted = model, budget, wanted
-        self.best, self.best_policy = -np.inf, np.zeros(0, int)
+        self.best = -np.inf
+        self.first_guess: Policy | None = None
         self.examples = np.unique(model.observations, return_index=True)[1]
         self.open: list[tuple[float, int, _Family, Plan]] = []
         self.order = itertools.count(0, -1)
 
     def run(self) -> Bounds:
         model = self.model
+        not_enough = self.wanted - 2 * model.tolerance
         if rails := find_rails(model):
             self._add(_Family(model.offered & ~rails.closing))
         self._add(_Family(model.offered, closes=rails is not None))
         for splits in itertools.count():
             if not self.open or not self._promising(self.open[0][-1].value):
-                upper = max(self.best, self.wanted - 2 * model.tolerance)
-                return Bounds(self.best, upper)
+                return Bounds(self.best, max(self.best, not_enough))
             if splits and self.budget.left < 0:
                 break
             if splits == _POLISH_AFTER:
-                self._polish(until=self.budget.left * (1 - _POLISH_SHARE))
+                if self.first_guess is not None:
+                    self._polish(self.first_guess)
+                to_beat = max(self.best, not_enough)
+                if rails and (best := try_every_route(model, rails, to_beat)) is not None:
+                    return Bounds(best if best > to_beat else self.best, best)
             for smaller in self._split(*heapq.heappop(self.open)[2:]):
                 self._add(smaller)
         return Bounds(self.best, self.open[0][-1].value)
@@ -96,12 +101,12 @@ class _Search:
             rank = -round(bound.value / (self.model.tolerance or 1))
             heapq.heappush(self.open, (rank, next(self.order), family, bound))
 
-    def _try(self, policy: Policy) -> bool:
-        """Keep the policy if it is the best so far."""
+    def _try(self, policy: Policy) -> float:
+        """What the policy earns. The best is kept as the lower bound."""
         chosen = np.arange(len(self.model.choices))[:, None] == policy[self.model.observations]
-        if better := (value := self._plan(chosen).value) > self.best:
-            self.best, self.best_policy = value, policy
-        return better
+        value = self._plan(chosen).value
+        self.best = max(self.best, value)
+        return value
 
     def _usage(self, followed: Plan) -> tuple[Values, np.ndarray]:
         """How much each choice is made in each state, and at each observation."""
@@ -113,15 +118,21 @@ class _Search:
         np.add.at(by_observation, self.model.observations, by_state.T)
         return by_state, by_observation
 
+    def _rounded(self, bound: Plan, usage: np.ndarray) -> Policy:
+        """The plan's usual choice at each observation, or what it would pick if it came there."""
+        offered = self.model.offered[:, self.examples].T
+        would_pick = bound.choices[-1][self.examples, None] == np.arange(offered.shape[1])
+        met = usage.any(axis=1, keepdims=True)
+        return np.where(met, usage, offered * (1 + would_pick)).argmax(axis=1)
+
     def _split(self, family: _Family, bound: Plan) -> Iterator[_Family]:
         by_state, usage = self._usage(bound)
-        usual = usage.argmax(axis=1)
+        usual = self._rounded(bound, usage)
         torn = np.where(np.arange(usage.shape[1]) == usual[:, None], 0, usage).sum(axis=1)
         if not torn.any() or self.wanted == -np.inf:
-            unmet = bound.choices[-1][self.examples]
-            offered = self.model.offered[:, self.examples]
-            unmet = np.where(offered[unmet, np.arange(len(unmet))], unmet, offered.argmax(axis=0))
-            self._try(np.where(usage.any(axis=1), usual, unmet))
+            self._try(usual)
+            if self.first_guess is None:
+                self.first_guess = usual
         if not torn.any() or not self._promising(bound.value):
             return
         observation = torn.argmax()
@@ -135,16 +146,18 @@ class _Search:
         for removed in ruled_out:
             yield family._replace(allowed=family.allowed & ~removed)
 
-    def _polish(self, until: float) -> None:
-        """Change one choice of the best policy at a time, for as long as that helps."""
-        improved = bool(self.best_policy.size)
-        while improved:
-            improved = False
-            _, usage = self._usage(Plan(self.best, [self.best_policy[self.model.observations]]))
+    def _polish(self, policy: Policy) -> None:
+        """Make the best single change, for as long as that helps and its share of work lasts."""
+        until = self.budget.left * (1 - _POLISH_SHARE)
+        value, before = self._try(policy), -np.inf
+        while value > before:
+            before, base = value, policy
+            _, usage = self._usage(Plan(value, [base[self.model.observations]]))
             changes = self.model.offered[:, self.examples].T & usage.any(axis=1, keepdims=True)
             for observation, choice in np.argwhere(changes):
                 if self.budget.left < until:
                     return
-                changed = self.best_policy.copy()
+                changed = base.copy()
                 changed[observation] = choice
-                improved |= self._try(changed)
+                if (new_value := self._try(changed)) > value:
+                    policy, value = changed, new_value

@@ -36,14 +36,14 @@ def choice_values(model: Model, allowed: Allowed) -> Iterator[Values]:
 
 def plan(model: Model, allowed: Allowed) -> Plan:
     """The best play with the allowed choices. It bounds what any agent so limited can earn."""
-    states = np.arange(model.states)
+    states, compact = np.arange(model.states), np.min_scalar_type(len(model.choices))
     choices = [allowed.argmax(axis=0)]
     for by_choice in choice_values(model, allowed):
         best = by_choice.argmax(axis=0)
         values = by_choice[best, states]
         # Keeping a choice that is still as good takes the shortest way, and so needs least memory.
         still_good = by_choice[choices[-1], states] >= values - _ROUNDING * model.tolerance
-        choices.append(np.where(still_good, choices[-1], best))
+        choices.append(np.where(still_good, choices[-1], best).astype(compact))
     firsts = model.start > 0
     return Plan(float(model.start[firsts] @ values[firsts]), choices[1:])
 

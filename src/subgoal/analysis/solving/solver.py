@@ -16,7 +16,7 @@ from subgoal.settings.parsing import flatten, section
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 
-SEARCH_WORK = 500_000_000
+SEARCH_WORK = 1_000_000_000
 """For each of the two searches, at an effort of 1."""
 
 
