@@ -28,6 +28,12 @@ _LAZY = {
     "watch": "subgoal.reports.animation",
     "load": "subgoal.runs.run",
     "train": "subgoal.runs.train",
+    "Study": "subgoal.studies.findings",
+    "load_study": "subgoal.studies.findings",
+    "study": "subgoal.studies.study",
+    "reproduce": "subgoal.studies.study",
+    "compare": "subgoal.studies.compare",
+    "report": "subgoal.studies.write_up.report",
 }
 
 __all__ = ["Goal", "SubgoalError", "Task", "TaskError", "UsageError"]

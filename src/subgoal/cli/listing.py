@@ -10,10 +10,11 @@ from subgoal.cli.options import JsonOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.errors import unknown
 from subgoal.settings.catalogue import TASKS
-from subgoal.settings.parsing import documented
+from subgoal.settings.parsing import documented, flatten, read_toml
 from subgoal.settings.presets import AGENTS
 from subgoal.settings.records import SECTIONS
 from subgoal.settings.resolution import as_tables, build_settings
+from subgoal.studies.design import experiment_titles, experiments
 
 Listing = dict[str, list[dict[str, Any]]]
 
@@ -22,7 +23,7 @@ def list_names(
     name: Annotated[str | None, typer.Argument(help="Show the settings of this one.")] = None,
     json: JsonOption = False,
 ) -> None:
-    """List the tasks and agents, or the settings of one."""
+    """List the tasks, agents and experiments, or the settings of one."""
     listing = _catalogue() if name is None else _settings_of(name)
     if json:
         print_json(listing)
@@ -45,15 +46,18 @@ def _catalogue() -> Listing:
         for name, entry in TASKS.items()
     ]
     agents = [{"agent": name, "summary": preset.summary} for name, preset in AGENTS.items()]
-    return {"tasks": tasks, "agents": agents}
+    published = [{"experiment": n, "summary": title} for n, title in experiment_titles().items()]
+    return {"tasks": tasks, "agents": agents, "experiments": published}
 
 
 def _settings_of(name: str) -> Listing:
     if name in TASKS:
         defaults = TASKS[name].settings()
         return {"settings": _rows("task", type(defaults), msgspec.structs.asdict(defaults))}
+    if name in experiments():
+        return _experiment(name)
     if name not in AGENTS:
-        raise unknown("task or agent", name, [*TASKS, *AGENTS])
+        raise unknown("task, agent or experiment", name, [*TASKS, *AGENTS, *experiments()])
     tables = as_tables(build_settings(AGENTS[name].settings))
     adapted = [
         {"when the task is": trait, "setting": key, "value": value}
@@ -62,6 +66,20 @@ def _settings_of(name: str) -> Listing:
     ]
     rows = [row for key in tables for row in _rows(key, SECTIONS[key], tables[key])]
     return {"settings": rows, "adapted": adapted}
+
+
+def _experiment(name: str) -> Listing:
+    design = flatten(read_toml(experiments()[name]))
+    claims = [{"claim": claim["claim"]} for claim in design.pop("claims", [])]
+    scoped = [
+        {"table": key, "where": when.get("where", {}), "setting": setting, "value": value}
+        for key in ("when", "full.when")
+        for when in design.pop(key, [])
+        for setting, value in flatten(when).items()
+        if not setting.startswith("where.")
+    ]
+    settings = [{"setting": key, "value": value} for key, value in design.items()]
+    return {"settings": settings, "scoped": scoped, "claims": claims}
 
 
 def _rows(section: str, record: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -5,11 +5,15 @@ import sys
 import typer
 
 from subgoal.cli.check import check
+from subgoal.cli.compare import compare
 from subgoal.cli.evaluate import evaluate
 from subgoal.cli.explain import explain
 from subgoal.cli.grammar import grammar
 from subgoal.cli.listing import list_names
+from subgoal.cli.report import report
+from subgoal.cli.reproduce import reproduce
 from subgoal.cli.solve import solve
+from subgoal.cli.study import TakesRay, study
 from subgoal.cli.train import train
 from subgoal.cli.watch import watch
 from subgoal.errors import SubgoalError
@@ -28,6 +32,10 @@ app.command()(watch)
 app.command()(solve)
 app.command()(explain)
 app.command()(grammar)
+app.command(cls=TakesRay)(study)
+app.command(cls=TakesRay)(compare)
+app.command(cls=TakesRay)(reproduce)
+app.command()(report)
 app.command("list")(list_names)
 
 

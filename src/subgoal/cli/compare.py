@@ -1,0 +1,30 @@
+"""`subgoal compare`"""
+
+from typing import Annotated
+
+from typer import Option
+
+import subgoal
+from subgoal.cli import study
+from subgoal.cli.options import JsonOption, SetOption, TaskArgument
+from subgoal.cli.output import users_output_aside
+
+
+def compare(
+    task: TaskArgument,
+    out: study.OutOption = None,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    seeds: study.SeedsOption = None,
+    steps: study.StepsOption = None,
+    episodes: study.EpisodesOption = None,
+    threshold: Annotated[float | None, Option(help="Time each agent to this return.")] = None,
+    assignments: SetOption = None,
+    workers: study.WorkersOption = None,
+    ray: study.RayOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Ask whether hierarchy and memory help on a task."""
+    options = study.shared_options(seeds, steps, episodes, assignments, workers, ray)
+    with users_output_aside():
+        result = subgoal.compare(task, out, seed=seed, threshold=threshold, **options)
+    study.print_study(result, json)

@@ -1,0 +1,24 @@
+"""`subgoal report`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import subgoal
+from subgoal.cli.options import JsonOption, TaskOption
+from subgoal.cli.output import print_json, users_output_aside
+
+
+def report(
+    path: Annotated[Path, Argument(metavar="DIR", help="A run's or a study's folder.")],
+    task: TaskOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Write one HTML page on a run or a study."""
+    with users_output_aside():
+        page = subgoal.report(path, task)
+    if json:
+        print_json({"report": str(page)})
+    else:
+        print(f"The report is {page}, with figures/ and tables/ beside it.")

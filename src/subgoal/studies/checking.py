@@ -1,0 +1,139 @@
+"""Resolves every cell against its task and agent, so that no mistake waits for its run."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from subgoal.agents.tally import columns
+from subgoal.errors import SubgoalError, UsageError, unknown
+from subgoal.runs.plan import Plan, make_plan
+from subgoal.settings.outline import Outline
+from subgoal.settings.parsing import flatten
+from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.settings.resolution import as_tables, resolve
+from subgoal.studies.cells import Cell, spell
+from subgoal.studies.claims import pairs
+from subgoal.studies.design import Design, Measure
+from subgoal.studies.digest import GREEDY_METRICS
+from subgoal.tasks.task import Task
+
+Source = str | Task
+"""A task as `train` takes it."""
+
+_LONGEST_NAME = 60
+
+
+class Resolver:
+    """Trying a task out is the slow part of a plan, so each is tried once."""
+
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self.sources = sources
+        self._plans: dict[tuple[str, str], Plan] = {}
+
+    def plan(self, cell: Cell) -> Plan:
+        """The default agent's plan for the cell's task."""
+        settings = task_settings(cell)
+        key = cell.task, repr(sorted(settings.items()))
+        if key not in self._plans:
+            self._plans[key] = make_plan(self.sources[cell.task], DEFAULT_AGENT, settings=settings)
+        return self._plans[key]
+
+    def outline(self, cell: Cell) -> Outline:
+        return self.plan(cell).manifest.outline
+
+    def complete(self, cell: Cell, design: Design) -> None:
+        """Fills in the cell's budget, settings, metrics and folder."""
+        try:
+            plan, outline = self.plan(cell), self.outline(cell)
+            tables = as_tables(resolve(cell.agent, outline, cell.settings))
+        except SubgoalError as error:
+            scope = " A [[when]] table limits a setting to some agents or tasks."
+            scoped = re.search("has no effect|only built-in tasks", str(error))
+            raise UsageError(f"In {cell.label()}: {error}{scope if scoped else ''}") from error
+        if not cell.budget:
+            # All agents get the same budget, or the comparison would not be fair.
+            cell.budget = min(plan.budget)
+            cell.unit = plan.budget._fields[plan.budget.index(cell.budget)]
+        cell.resolved = flatten({"task": plan.tables.get("task", {})} | tables)
+        cell.metrics = recorded_metrics(outline, named_metrics(design))
+        cell.folder = f"runs/{_folder_name(cell)}"
+
+
+def task_file(source: Source) -> str | None:
+    """The `file.py` of `file.py:name`."""
+    found = isinstance(source, str) and re.fullmatch(r"(.*\.py)(:[^:]*)?", source)
+    return found[1] if found else None
+
+
+def task_settings(cell: Cell) -> dict[str, object]:
+    return {key: value for key, value in cell.settings.items() if key.startswith("task.")}
+
+
+def recorded_metrics(outline: Outline, further: Sequence[str] = ()) -> list[str]:
+    """The columns for the whole episode, and those for single goals that are in `further`."""
+    return [
+        name
+        for name in columns(outline)
+        if ("/" not in name or name.startswith("reward/") or name in further)
+        and (name != "success" or outline.has_success)
+    ]
+
+
+def named_metrics(design: Design) -> list[str]:
+    claimed = [name for claim in design.claims for name in (claim.metric, claim.than_metric)]
+    return [design.metric, *design.curves, *filter(None, claimed)]
+
+
+def check_questions(design: Design, cells: Sequence[Cell], resolver: Resolver) -> None:
+    """That the metrics, panels and claims refer to things that the cells have."""
+
+    def check_metric(key: str, metric: str, measure: Measure, cell: Cell) -> None:
+        if metric not in cell.metrics:
+            outline = resolver.outline(cell)
+            known = recorded_metrics(outline, columns(outline))
+            raise unknown(f"{key} on {cell.task}:", metric, known)
+        if measure == "greedy" and metric not in GREEDY_METRICS:
+            raise UsageError(
+                f"{key} is {metric!r}, and greedy evaluation records only return and success. "
+                'Add measure = "last tenth".'
+            )
+
+    for cell in cells:
+        check_metric("metric", design.metric, design.measure, cell)
+        for metric in design.curves:
+            check_metric("curves", metric, "whole training", cell)
+    keys = dict.fromkeys(key for cell in cells for key in cell.place)
+    for key in design.panels:
+        if key not in keys:
+            raise unknown("key in panels:", key, keys)
+    for number, claim in enumerate(design.claims):
+        name, measure = f"claims[{number}]", claim.measure or design.measure
+        for first, second in pairs(claim, cells, name):
+            metric = claim.metric or design.metric
+            check_metric(f"{name}.metric", metric, measure, first)
+            if isinstance(second, Cell):
+                check_metric(f"{name}.than_metric", claim.than_metric or metric, measure, second)
+
+
+def differences(cell: Cell, published: Cell) -> dict[str, tuple[str, str]]:
+    """Ours and the published value of everything in which they differ."""
+    sizes = [
+        {"seeds": each.seeds, "budget": f"{each.budget:,} {each.unit}"}
+        for each in (cell, published)
+    ]
+    ours, theirs = sizes[0] | cell.resolved, sizes[1] | published.resolved
+    return {
+        key: (spell(ours.get(key)), spell(theirs.get(key)))
+        for key in ours | theirs
+        if ours.get(key) != theirs.get(key) and not key.startswith("run.")
+    }
+
+
+def _folder_name(cell: Cell) -> str:
+    """Other settings give another name, so an edited study never mixes old runs with new."""
+    learned_from = {key: cell.resolved[key] for key in cell.resolved if not key.startswith("run.")}
+    identity = msgspec.json.encode([cell.place, learned_from], order="sorted")
+    words = re.sub(r"[^A-Za-z0-9]+", "-", cell.label()).strip("-")[:_LONGEST_NAME]
+    return f"{words}-{hashlib.sha256(identity).hexdigest()[:10]}"

@@ -1,0 +1,133 @@
+"""Runs jobs on Ray. Nodes write straight into the study's folder, on a shared file system."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from subgoal.errors import SubgoalError, UsageError, describe, import_extra
+from subgoal.studies.checking import task_file
+from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job
+from subgoal.studies.local import pack, work_packed
+from subgoal.tasks.lookup import find_task
+from subgoal.training.driver import cores
+
+_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+"""Despite its name, the second keeps Ray on the loopback interface on every system."""
+
+
+@contextlib.contextmanager
+def kept_private() -> Iterator[None]:
+    """A Ray that is started inside this block talks to nothing beyond this machine.
+
+    Even with the dashboard and usage statistics off, Ray's API server asks cloud metadata
+    services where it is running. No option stops that, and a study does not need the server.
+    """
+    with (
+        mock.patch.dict(os.environ, _PRIVATE),
+        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        mock.patch("ray._private.node.Node.start_api_server"),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def connected(address: str | bool, out: Path) -> Iterator["Cluster"]:
+    """With an `address` of True: the Ray that this process is connected to, or a new one."""
+    ray = import_extra("ray", "ray")
+    with contextlib.ExitStack() as stack:
+        if not ray.is_initialized():
+            options: dict[str, Any] = {"address": address}
+            if address is True:
+                stack.enter_context(kept_private())
+                options = {"address": "local", "include_dashboard": False, "num_cpus": cores()}
+            stack.callback(ray.shutdown)
+            try:
+                ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
+            except (OSError, ValueError, RuntimeError) as error:
+                raise UsageError(
+                    f"Cannot reach Ray at {options['address']}: {error} "
+                    "Check the address, or give --ray alone to start Ray on this machine."
+                ) from error
+        yield Cluster(ray, out)
+
+
+class Cluster:
+    def __init__(self, ray: Any, out: Path) -> None:
+        self._ray = ray
+        self._nodes = [n for n in ray.nodes() if n["Alive"] and n["Resources"].get("CPU", 0) >= 1]
+        if not self._nodes:
+            raise UsageError("No Ray node has a CPU to offer. Start one with --num-cpus.")
+        self._cpus = [int(node["Resources"]["CPU"]) for node in self._nodes]
+        self._gpus = int(ray.cluster_resources().get("GPU", 0))
+        self.capacity = self._gpus or sum(self._cpus)
+        self.hardware = f"Ray: {len(self._nodes)} nodes, {sum(self._cpus)} cores, {self._gpus} GPUs"
+        # A folder of the same name may exist on a node's own disk, so look for a new file in it.
+        with tempfile.NamedTemporaryFile(dir=out, prefix=".shared-") as token:
+            if blind := self._nodes_without(token.name):
+                raise UsageError(
+                    f"The Ray node {blind[0]} cannot see {out}. "
+                    "Give --out a folder on a file system that every node mounts at the same path."
+                )
+
+    def run(self, jobs: Sequence[Job]) -> Ended:
+        ray = self._ray
+        portable = {job.cell.task: job.source for job in jobs}
+        for name, source in portable.items():
+            # A task file that some node cannot see travels as the task that it defines.
+            if (file := task_file(source)) and self._nodes_without(file):
+                portable[name] = find_task(source)
+        remote = ray.remote(max_retries=ATTEMPTS - 1, num_gpus=min(1, self._gpus))(_work_on_node)
+        paths = [str(Path(entry).resolve()) for entry in sys.path]
+        waiting = {}
+        for job in jobs:
+            packed = pack(dataclasses.replace(job, source=portable[job.cell.task]))
+            sized = remote.options(num_cpus=min(job.cores, *self._cpus))
+            waiting[sized.remote(packed, paths)] = job
+        try:
+            while waiting:
+                (ended,), _ = ray.wait(list(waiting))
+                yield waiting.pop(ended), self._outcome(ended)
+        finally:
+            for unfinished in waiting:
+                ray.cancel(unfinished, force=True)
+
+    def _outcome(self, ended: Any) -> str | None:
+        errors = self._ray.exceptions
+        try:
+            return self._ray.get(ended)
+        except (errors.WorkerCrashedError, errors.OutOfMemoryError, errors.NodeDiedError):
+            return CRASHED
+        except errors.RayError as error:
+            return f"Ray could not run it: {describe(getattr(error, 'cause', error))}"
+
+    def _nodes_without(self, path: str | Path) -> list[str]:
+        ray = self._ray
+        on_node = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+        # A lambda is sent by value, which spares each node importing JAX to answer.
+        exists = ray.remote(num_cpus=0)(lambda path: Path(path).exists())
+        asked = [
+            exists.options(scheduling_strategy=on_node(node["NodeID"], soft=False)).remote(path)
+            for node in self._nodes
+        ]
+        try:
+            answers = ray.get(asked)
+        except ray.exceptions.RayError as error:
+            raise SubgoalError(f"A Ray node does not answer: {error} Try again.") from error
+        return [
+            f"{node['NodeID'][:8]} at {node['NodeManagerAddress']}"
+            for node, sees in zip(self._nodes, answers, strict=True)
+            if not sees
+        ]
+
+
+def _work_on_node(packed: bytes, paths: Sequence[str]) -> str | None:
+    """`paths` lead to the modules beside the user's script, where the node can see them."""
+    sys.path += [path for path in paths if path not in sys.path]
+    return work_packed(packed)

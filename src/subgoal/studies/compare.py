@@ -1,0 +1,99 @@
+"""`compare`: the ready-made study that asks whether hierarchy and memory help on a task."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from subgoal.settings.parsing import section
+from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.studies.cells import Cell
+from subgoal.studies.checking import Resolver
+from subgoal.studies.conduct import Where, conduct, prepare
+from subgoal.studies.design import Table, read_design
+from subgoal.studies.facts_read import facts_read
+from subgoal.studies.findings import Study
+from subgoal.studies.study import make_overrides, name_tasks
+from subgoal.tasks.lookup import find_task
+from subgoal.tasks.task import Task
+
+_HIERARCHICAL = [DEFAULT_AGENT, "h-ppo"]
+_QUESTIONS = [
+    ("Hierarchy helps, beyond the reward for goals", DEFAULT_AGENT, "r-ppo-shaped"),
+    ("Goals and hierarchy together help", DEFAULT_AGENT, "r-ppo"),
+    ("Memory helps the hierarchy", DEFAULT_AGENT, "h-ppo"),
+    ("The reward for goals helps a flat agent", "r-ppo-shaped", "r-ppo"),
+    ("Memory helps a flat agent", "r-ppo", "ppo"),
+]
+
+
+def compare(
+    task: str | Path | Task,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    seeds: int | None = None,
+    steps: int | None = None,
+    episodes: int | None = None,
+    threshold: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    ray: str | bool = False,
+    progress: bool = True,
+) -> Study:
+    """The default agent against its controls, on one budget. The arguments are those of `study`.
+
+    A task with no goals has no hierarchy to test, so only memory is.
+    """
+    overrides = make_overrides(seeds, steps, episodes, settings)
+    found = find_task(task, section(overrides.settings, "task"))
+    names, sources = name_tasks([str(task) if isinstance(task, Path) else task], Path())
+    questions = _QUESTIONS if found.goals else _QUESTIONS[-1:]
+    design: Table = {
+        "title": f"Do hierarchy and memory help on {found.name}?",
+        "tasks": names,
+        "agents": list(dict.fromkeys(agent for _, *agents in questions for agent in agents)),
+        "seed": seed,
+        "threshold": threshold,
+        "claims": [claim for question in questions for claim in _claims(*question)],
+    }
+    if found.goals:
+        # Only some of the agents have a meta-controller to take these.
+        keys = [key for key in overrides.settings if key.startswith("meta.")]
+        meta = {key: overrides.settings.pop(key) for key in keys}
+        design["when"] = [{"where": {"agent": _HIERARCHICAL}, "settings": meta}]
+    resolver = Resolver(sources)
+    record = prepare(read_design(design), resolver, "default", overrides)
+    record.design = msgspec.structs.replace(record.design, notes=_notes(found, record.cells))
+    return conduct(record, resolver, Where(out, workers, ray, progress))
+
+
+def _claims(question: str, agent: str, control: str) -> list[Table]:
+    """Two agents that both solve a task can still differ in how soon they do."""
+    ways = {"ends above": "greedy", "learns faster than": "whole training"}
+    return [
+        {
+            "claim": f"{question}: {agent} {way} {control}",
+            "of": {"agent": agent},
+            "than": {"agent": control},
+            "measure": measure,
+        }
+        for way, measure in ways.items()
+    ]
+
+
+def _notes(task: Task, cells: list[Cell]) -> list[str]:
+    if not task.goals:
+        return ["The task has no goals, so there is no hierarchy to test."]
+    notes = [
+        f"The goal {goal} reads {', '.join(facts) or 'no fact, only the observation'}."
+        for goal, facts in facts_read(task).items()
+    ]
+    notes.append("r-ppo and ppo get nothing from the goals. The other agents see their tests.")
+    if scripted := [cell.agent for cell in cells if cell.resolved["controller.kind"] == "scripted"]:
+        notes.append(
+            f"{' and '.join(scripted)} move by the goals' scripts, while the flat agents learn "
+            "every move. Set controller.kind=learned to take that help away."
+        )
+    return notes

@@ -1,0 +1,174 @@
+"""From a study's design to its folder: check everything, train what is left, report."""
+
+import contextlib
+import platform
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from subgoal.analysis.solving.solver import solve
+from subgoal.errors import SubgoalError, import_extra
+from subgoal.runs import folder
+from subgoal.runs.plan import whole_number
+from subgoal.studies import cluster, local
+from subgoal.studies.cells import Cell, expand
+from subgoal.studies.checking import Resolver, check_questions, differences, task_settings
+from subgoal.studies.design import Design, Layer, named_layers
+from subgoal.studies.findings import (
+    STUDY,
+    Departure,
+    Failure,
+    Record,
+    Study,
+    read_record,
+    sole_study,
+)
+from subgoal.studies.jobs import Job, jobs_left
+from subgoal.studies.write_up.report import write_report
+from subgoal.training.driver import cores
+
+_MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Where:
+    """Where jobs run, and where their results go."""
+
+    out: str | Path | None = None
+    workers: int | None = None
+    ray: str | bool = False
+    progress: bool = True
+
+
+def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) -> Record:
+    """Checks the whole study, and writes nothing."""
+
+    def cells_at(scale: str, overrides: Layer) -> list[Cell]:
+        cells = expand(design, named_layers(design, scale), overrides)
+        for cell in cells:
+            resolver.complete(cell, design)
+        return cells
+
+    cells = cells_at(scale, overrides)
+    check_questions(design, cells, resolver)
+    departures = _departures(cells, cells_at("full", Layer())) if design.full is not None else None
+    return Record(design=design, cells=cells, departures=departures)
+
+
+def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
+    if where.workers is not None:
+        whole_number("workers", where.workers, 0, _MAX_WORKERS)
+    if where.ray:
+        import_extra("ray", "ray")
+    named = where.out and Path(where.out).expanduser()
+    path = named or folder.unused_folder(Path("runs"), record.design.title)
+    with sole_study(path):
+        _carry_over(record, path)
+        if jobs_left(record.cells, path, resolver, cores=1):
+            _train(record, resolver, path, where)
+        if record.design.exact:
+            _solve(record.cells, resolver)
+        folder.write_json(path / STUDY, record)
+        study = Study(path, record)
+        write_report(study)
+    return study
+
+
+def _train(record: Record, resolver: Resolver, path: Path, where: Where) -> None:
+    began = time.monotonic()
+    with _machines(where, path) as (hardware, capacity, run):
+        record.hardware = hardware
+        folder.write_json(path / STUDY, record)
+        jobs = jobs_left(record.cells, path.resolve(), resolver, capacity)
+        if where.progress:
+            print(
+                f"Training {sum(len(job.seeds) for job in jobs):,} runs in {path}.", file=sys.stderr
+            )
+        try:
+            with contextlib.closing(run(jobs)) as ended:
+                for number, (job, error) in enumerate(ended, 1):
+                    if error:
+                        record.failures.append(Failure(job.cell.label(), list(job.seeds), error))
+                    if where.progress:
+                        _announce(job, error, f"{number}/{len(jobs)}", time.monotonic() - began)
+        except KeyboardInterrupt:
+            print(f"Stopped. To resume the study, give it again with --out {path}", file=sys.stderr)
+            raise
+        finally:
+            record.seconds += time.monotonic() - began
+            folder.write_json(path / STUDY, record)
+
+
+@contextlib.contextmanager
+def _machines(where: Where, path: Path) -> Iterator[tuple[str, int, Any]]:
+    """Their description, how many jobs they can run at once, and what runs jobs on them."""
+    if where.ray:
+        with cluster.connected(where.ray, path.resolve()) as machines:
+            yield machines.hardware, machines.capacity, machines.run
+        return
+    hardware = f"{cores()} cores, {platform.machine()} {platform.system()}"
+    if jax.default_backend() != "cpu":
+        # This process holds the accelerators, and spreads a cell's seeds over them.
+        hardware += f", {jax.local_device_count()} × {jax.local_devices()[0].device_kind}"
+        yield hardware, 1, partial(local.run_locally, count=0)
+    else:
+        capacity = cores() if where.workers is None else max(1, where.workers)
+        yield hardware, capacity, partial(local.run_locally, count=where.workers)
+
+
+def _announce(job: Job, error: str | None, place: str, seconds: float) -> None:
+    first, last = job.seeds[0], job.seeds[-1]
+    seeds = f"seed {first}" if first == last else f"seeds {first} to {last}"
+    ending = f"failed: {error}" if error else "done"
+    print(f"[{place}, {seconds:,.0f} s] {job.cell.label()}, {seeds}: {ending}", file=sys.stderr)
+
+
+def _carry_over(record: Record, path: Path) -> None:
+    """From the last time that the study was started in this folder."""
+    with contextlib.suppress(SubgoalError):
+        earlier = read_record(path)
+        record.seconds, record.hardware = earlier.seconds, earlier.hardware
+        solved = {cell.folder: cell.exact for cell in earlier.cells if record.design.exact}
+        for cell in record.cells:
+            cell.exact = solved.get(cell.folder, {})
+
+
+def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
+    """A task that the solver cannot take gets no lines."""
+    solved: dict[int, dict[str, float]] = {}
+    for cell in (cell for cell in cells if not cell.exact):
+        plan = resolver.plan(cell)
+        if id(plan) not in solved:
+            solved[id(plan)] = {}
+            with contextlib.suppress(SubgoalError):
+                found = solve(resolver.sources[cell.task], task_settings(cell))
+                values = {"optimal": found.optimal, "best memoryless": found.memoryless}
+                known = {name: value for name, value in values.items() if value is not None}
+                solved[id(plan)] = known | {"random": found.random}
+        cell.exact = solved[id(plan)]
+
+
+def _departures(cells: Sequence[Cell], published: Sequence[Cell]) -> list[Departure]:
+    ours = {cell.label(): cell for cell in cells}
+    affected = defaultdict(list)
+    for full in published:
+        cell = ours.get(full.label())
+        found = differences(cell, full) if cell else {"cell": ("left out", full.label())}
+        for key, values in found.items():
+            affected[key, *values].append(full)
+
+    def name(some: Sequence[Cell]) -> str:
+        for key in ("agent", "task", "variant"):
+            values = dict.fromkeys(cell.place.get(key, "") for cell in some)
+            if sum(cell.place.get(key, "") in values for cell in published) == len(some):
+                return "all" if len(some) == len(published) else ", ".join(values)
+        return "; ".join(cell.label() for cell in some)
+
+    return [Departure(*difference, name(some)) for difference, some in affected.items()]

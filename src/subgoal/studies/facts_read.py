@@ -1,0 +1,48 @@
+"""Finds which facts a task's goals read, since that is what they know beyond the agent."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from subgoal.tasks.sensing import GOAL_ROLES, guarded
+from subgoal.tasks.survey import random_action
+from subgoal.tasks.task import Task
+
+_STEPS_WATCHED = 200
+
+
+def facts_read(task: Task) -> dict[str, list[str]]:
+    """For each goal, the keys of `info` that its tests and script look up during random play."""
+    read: dict[str, dict[str, None]] = {goal.name: {} for goal in task.goals}
+    with task.make_env() as env:
+        env.action_space.seed(0)
+        observation, info = env.reset(seed=0)
+        for _ in range(_STEPS_WATCHED):
+            for goal in task.goals:
+                watched = _Watched(info, read[goal.name])
+                for test in filter(None, (getattr(goal, r) for r in (*GOAL_ROLES, "controller"))):
+                    guarded(test, f"A test of goal {goal.name!r}")(observation, watched)
+            action = random_action(task, env, observation, info)
+            observation, _, terminated, truncated, info = env.step(action)
+            if terminated or truncated:
+                observation, info = env.reset()
+    return {goal: list(keys) for goal, keys in read.items()}
+
+
+class _Watched(Mapping[str, Any]):
+    """An `info` that notes which keys are looked up."""
+
+    def __init__(self, info: Mapping[str, Any], read: dict[str, None], prefix: str = "") -> None:
+        self._info, self._read, self._prefix = info, read, prefix
+
+    def __getitem__(self, key: str) -> Any:
+        value = self._info[key]
+        if key == "previous":
+            return _Watched(value, self._read, "the previous ")
+        self._read[f"{self._prefix}{key}"] = None
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._info)
+
+    def __len__(self) -> int:
+        return len(self._info)

@@ -1,0 +1,145 @@
+"""A study's folder: what was asked, and what its finished runs say."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import filelock
+import msgspec
+
+from subgoal.errors import SubgoalError, UsageError
+from subgoal.runs.files import writing
+from subgoal.studies.cells import Cell
+from subgoal.studies.claims import Judgement, judge_claim
+from subgoal.studies.design import Design
+from subgoal.studies.jobs import finished_runs
+from subgoal.studies.ranking import Standing, rank
+from subgoal.studies.scores import CellResult
+
+FORMAT = 1
+STUDY, REPORT = "study.json", "report.html"
+
+
+class Failure(msgspec.Struct):
+    cell: str
+    seeds: list[int]
+    error: str
+
+
+class Departure(msgspec.Struct):
+    """A way in which some cells differ from the published setting."""
+
+    setting: str
+    ours: str
+    published: str
+    cells: str
+
+
+class Record(msgspec.Struct, kw_only=True):
+    """What `study.json` holds. Like a run folder, it is data only."""
+
+    format: int = FORMAT
+    design: Design
+    cells: list[Cell]
+    departures: list[Departure] | None = None
+    """None for a study with no published setting."""
+    failures: list[Failure] = []
+    hardware: str = ""
+    seconds: float = 0.0
+    """Spent on training, over all the times that it was started."""
+
+
+class Study:
+    """Attributes: `path`, `design`, `cells`, `standings`, `claims`, `failures` and `report`."""
+
+    def __init__(self, path: Path, record: Record, cells: list[CellResult] | None = None) -> None:
+        self.path, self.record, self.report = path, record, path / REPORT
+        self.design, self.failures = record.design, record.failures
+        self.cells = cells or [CellResult(cell, finished_runs(cell, path)) for cell in record.cells]
+
+    def __repr__(self) -> str:
+        return f"Study({str(self.path)!r})"
+
+    @cached_property
+    def standings(self) -> dict[str, list[Standing]]:
+        """For each problem, its cells from the best down."""
+        return rank(self.cells, self.design.metric, self.design.measure)
+
+    @cached_property
+    def claims(self) -> list[Judgement]:
+        return [judge_claim(claim, self.design, self.cells) for claim in self.design.claims]
+
+    def to_dict(self) -> dict[str, Any]:
+        standings = {s.result.cell.folder: s for ranked in self.standings.values() for s in ranked}
+        cells = [
+            result.to_dict() | {"statistics": standings[result.cell.folder].to_dict()}
+            for result in self.cells
+        ]
+        summary = {
+            "title": self.design.title,
+            "metric": self.design.metric,
+            "measure": self.design.measure,
+            "cells": cells,
+            "claims": list(map(_claim_as_dict, self.claims)),
+            "notes": self.design.notes,
+            "departures": self.record.departures,
+            "failures": self.failures,
+            "report": str(self.report),
+        }
+        # By way of JSON, in which NaN and infinity are null.
+        return msgspec.json.decode(msgspec.json.encode(summary))
+
+
+def _claim_as_dict(judgement: Judgement) -> dict[str, Any]:
+    comparisons = [
+        {
+            "of": each.cell.place,
+            "than": each.other.place if isinstance(each.other, Cell) else each.other,
+            "difference": each.difference._asdict(),
+            "chance": each.chance and each.chance._asdict(),
+            "verdict": each.verdict,
+        }
+        for each in judgement.comparisons
+    ]
+    return judgement._asdict() | {"claim": judgement.claim.claim, "comparisons": comparisons}
+
+
+def is_study(path: Path) -> bool:
+    return (path / STUDY).is_file()
+
+
+def read_record(path: Path) -> Record:
+    try:
+        record = msgspec.json.decode((path / STUDY).read_bytes(), type=Record)
+    except (OSError, msgspec.MsgspecError) as error:
+        raise SubgoalError(
+            f"{path / STUDY} cannot be read ({error}). Run the study again: its runs are kept."
+        ) from error
+    if record.format != FORMAT:
+        raise UsageError(f"{path} has format {record.format}, not {FORMAT}. Upgrade subgoal.")
+    return record
+
+
+def load_study(path: str | Path) -> Study:
+    """Open a study's folder, finished or not."""
+    path = Path(path).expanduser()
+    if not is_study(path):
+        raise UsageError(f"{path} is not a study's folder: it has no {STUDY}. Check the path.")
+    return Study(path, read_record(path))
+
+
+@contextlib.contextmanager
+def sole_study(path: Path) -> Iterator[None]:
+    visible = (entry for entry in path.glob("*") if not entry.name.startswith("."))
+    if path.is_file() or (not is_study(path) and any(visible)):
+        raise UsageError(f"{path} exists and is not a study's folder. Choose another with --out.")
+    with contextlib.ExitStack() as stack:
+        with writing(path):
+            path.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(filelock.FileLock(path / ".lock", blocking=False))
+            except filelock.Timeout:
+                raise UsageError(f"Another study is running in {path}. Wait for it.") from None
+        yield

@@ -1,0 +1,162 @@
+"""Runs jobs in worker processes on this machine.
+
+Processes, because tracing and Python environments hold the interpreter's lock, and so that a
+crash costs one job. Each is a new interpreter, which ends as soon as its input closes.
+"""
+
+import contextlib
+import math
+import os
+import pickle
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
+
+import cloudpickle
+import gymnasium as gym
+
+from subgoal.errors import UsageError, describe
+from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
+from subgoal.training.driver import cores
+
+_SAVING_SECONDS = 20
+
+
+def _useful_workers(jobs: Sequence[Job]) -> int:
+    """Twice what would fill the cores, since a job spends part of its time on one."""
+    return min(cores(), 2 * math.ceil(cores() / min(job.cores for job in jobs)))
+
+
+def pack(job: Job) -> bytes:
+    """With Gymnasium's registry, for environments that the user's script registered."""
+    try:
+        return cloudpickle.dumps((job, dict(gym.registry)))
+    except (TypeError, pickle.PicklingError) as error:
+        raise UsageError(
+            f"{job.cell.task} cannot be sent to another process ({error}). "
+            "Name it as file.py:name, or give workers=0."
+        ) from error
+
+
+def work_packed(packed: bytes) -> str | None:
+    try:
+        job, registry = pickle.loads(packed)
+    except Exception as error:
+        return f"A worker cannot load the task: {describe(error)}."
+    gym.registry.update(registry)
+    return work(job)
+
+
+def run_locally(jobs: Sequence[Job], count: int | None) -> Ended:
+    """With a `count` of 0, in this process."""
+    if count == 0:
+        yield from ((job, work(job)) for job in jobs)
+        return
+    workers = [_Worker() for _ in range(min(count or _useful_workers(jobs), len(jobs)))]
+    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+    for worker in workers:
+        idle.put(worker)
+
+    def delegate(job: Job) -> tuple[Job, str | None]:
+        worker = idle.get()
+        try:
+            return job, worker.carry_out(pack(job))
+        finally:
+            idle.put(worker)
+
+    with ThreadPoolExecutor(len(workers)) as pool, contextlib.ExitStack() as stack:
+        for worker in workers:
+            stack.callback(worker.close)
+        try:
+            for future in as_completed([pool.submit(delegate, job) for job in jobs]):
+                yield future.result()
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for worker in workers:
+                worker.interrupt()
+            raise
+
+
+class _Worker:
+    def __init__(self) -> None:
+        self._process: Any = None
+        self._closed, self._interrupted = False, False
+        self._starting = threading.Lock()
+
+    def carry_out(self, packed: bytes) -> str | None:
+        for _ in range(ATTEMPTS):
+            with self._starting:
+                if self._closed:
+                    break
+                process = self._process = self._process or _start()
+            try:
+                pickle.dump(packed, process.stdin)
+                process.stdin.flush()
+                return pickle.load(process.stdout)
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                self._end()
+        return CRASHED
+
+    def interrupt(self) -> None:
+        """Has it save a checkpoint and end."""
+        with self._starting:
+            self._closed = self._interrupted = True
+            if self._process:
+                self._process.send_signal(signal.SIGINT)
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed, process = True, self._process
+        try:
+            if process and self._interrupted:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(_SAVING_SECONDS)
+        finally:
+            self._end()
+
+    def _end(self) -> None:
+        with self._starting:
+            process, self._process = self._process, None
+        if process:
+            with contextlib.suppress(BrokenPipeError), process:
+                process.kill()
+
+
+def _start() -> Any:
+    # In a session of its own, Ctrl-C reaches it once, through `interrupt`, and not twice.
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        start_new_session=True,
+    )
+
+
+def _serve() -> None:
+    # Whatever the environment prints must stay out of the replies.
+    replies = os.fdopen(os.dup(1), "wb", buffering=0)
+    os.dup2(2, 1)
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                requests.put(pickle.load(sys.stdin.buffer))
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=listen, daemon=True).start()
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            pickle.dump(work_packed(requests.get()), replies)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,0 +1,1 @@
+"""What the report of a study or a run says."""

@@ -1,0 +1,128 @@
+"""`report`: one page for a study or a run, with the conclusion first."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from subgoal.errors import SubgoalError, UsageError
+from subgoal.reports.document import Document, Part, Picture, Table, write_document
+from subgoal.runs import folder
+from subgoal.runs.explanation import explain
+from subgoal.runs.run import Run, load
+from subgoal.studies.cells import Cell
+from subgoal.studies.checking import recorded_metrics
+from subgoal.studies.design import Design
+from subgoal.studies.digest import DIGEST, Request, make_digest
+from subgoal.studies.findings import STUDY, Record, Study, is_study, load_study
+from subgoal.studies.scores import CellResult
+from subgoal.studies.write_up import tables
+from subgoal.studies.write_up.conclusion import conclude, count
+from subgoal.studies.write_up.figures import figures
+from subgoal.tasks.task import Task
+
+_MACHINE, _MOST_MACHINES = "machine.svg", 6
+
+
+def report(path: Run | Study | str | Path, task: str | Path | Task | None = None) -> Path:
+    """Write `report.html`, `figures/` and `tables/` in a run's or a study's folder.
+
+    Args:
+        task: A run's task again, if it is your own. Only the memory machine needs it.
+
+    Returns:
+        The page's path.
+    """
+    where = path.path if isinstance(path, Run | Study) else Path(path).expanduser()
+    if is_study(where):
+        if task is not None:
+            raise UsageError(f"{where} holds a study, which needs no task. Leave it out.")
+        return write_report(load_study(where))
+    if not folder.is_run(where):
+        raise UsageError(
+            f"{where} holds neither a run nor a study: it has no {folder.MANIFEST} and no {STUDY}. "
+            "Check the path."
+        )
+    run = path if isinstance(path, Run) and task is None else load(where, task)
+    return write_report(_as_study(run), _machine_of(run))
+
+
+def write_report(study: Study, machines: Sequence[Part] | None = None) -> Path:
+    record = study.record
+    trained = f"Training took {record.seconds:,.0f} s" + (
+        record.hardware and f" on {record.hardware}"
+    )
+    sections: dict[str, Sequence[Part]] = {
+        "Claims": [tables.claims_table(study), tables.comparisons_table(study)],
+        "Failed runs": [tables.failures_table(study)],
+        "Notes": study.design.notes,
+        "Curves": figures(study),
+        "Results": [tables.results_table(study), tables.seeds_table(study)],
+        "Speed of learning": [tables.speed_table(study)],
+        "Goals": [tables.goals_table(study)],
+        "Memory": _saved_machines(study) if machines is None else machines,
+        "Differences from the publication": [tables.departures_table(study)],
+        "Settings and versions": [
+            f"{trained}.",
+            *tables.settings_tables(study),
+            tables.versions_table(study),
+        ],
+    }
+    filled = {
+        heading: [part for part in parts if not isinstance(part, Table) or part.rows]
+        for heading, parts in sections.items()
+    }
+    write_document(Document(study.design.title, conclude(study), filled), study.report)
+    return study.report
+
+
+def _as_study(run: Run) -> Study:
+    """A run is a study of one cell."""
+    task, agent = run.manifest.task, run.manifest.agent
+    metrics = recorded_metrics(run.outline)
+    # A run folder does not keep its budget. Seeds that share one end close together in its unit.
+    ends = {unit: [getattr(s, unit) for s in run.summary.seeds] for unit in ("steps", "episodes")}
+    unit = min(ends, key=lambda unit: max(ends[unit]) / max(1, min(ends[unit])))
+    request = Request(unit, max(1, min(ends[unit])), metrics, {})
+    digest = make_digest(run, request)
+    cell = Cell(
+        place={"task": task, "agent": agent},
+        settings={},
+        first_seed=run.seeds[0],
+        seeds=len(run.seeds),
+        unit=unit,
+        budget=request.budget,
+        resolved=run.stored_settings,
+    )
+    curves = [name for name in metrics if name in ("success", "length")]
+    design = Design(title=f"{agent} on {task}", tasks=[task], agents=[agent], curves=curves)
+    record = Record(design=design, cells=[cell], seconds=digest.seconds)
+    return Study(run.path, record, [CellResult(cell, {run.path: digest})])
+
+
+def _machine_of(run: Run) -> list[Part]:
+    if not run.settings.goals.hierarchy:
+        return []
+    try:
+        explanation = explain(run)
+    except SubgoalError as error:
+        return [f"There is no memory machine. {error}"]
+    caption = (
+        f"The meta-controller of seed {run.seeds[0]}, as a machine with "
+        f"{count(explanation.machine.nodes, 'node')}. It picks the network's goal in "
+        f"{explanation.agreement:.1%} of choices in fresh episodes. A row reads state → goal."
+    )
+    return [Picture("machine", caption, explanation.svg.encode())]
+
+
+def _saved_machines(study: Study) -> list[Part]:
+    """Finding a machine takes seconds, so a study shows those that `explain` has saved."""
+    saved = [
+        (result.cell, path / _MACHINE)
+        for result in (standing.result for standing in tables.by_rank(study))
+        for path in result.runs
+        if (path / _MACHINE).exists()
+        and (path / _MACHINE).stat().st_mtime >= (path / DIGEST).stat().st_mtime
+    ]
+    return [
+        Picture(f"machine-{number}", f"The meta-controller of {cell.label()}.", path.read_bytes())
+        for number, (cell, path) in enumerate(saved[:_MOST_MACHINES], 1)
+    ]

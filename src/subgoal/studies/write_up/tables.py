@@ -1,0 +1,192 @@
+"""The tables of a report."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+
+from subgoal.reports.document import Table
+from subgoal.studies.cells import Cell, spell
+from subgoal.studies.claims import describe_score
+from subgoal.studies.findings import Study
+from subgoal.studies.ranking import Standing
+from subgoal.studies.statistics import SEEDS_FOR_A_VERDICT, mean
+from subgoal.studies.write_up.conclusion import interval
+from subgoal.training.evaluation import GoalDiagnosis
+
+_MOST_ROWS = 40
+
+
+def by_rank(study: Study) -> list[Standing]:
+    """Problem by problem; but if the page cannot show all, each problem's best come first."""
+    ranked = [each for standings in study.standings.values() for each in enumerate(standings)]
+    depth = max(1, _MOST_ROWS // len(study.standings))
+    ranked.sort(key=lambda each: len(study.cells) > _MOST_ROWS and each[0] >= depth)
+    return [standing for _, standing in ranked]
+
+
+def claims_table(study: Study) -> Table:
+    caption = (
+        "“Better” needs the 95% interval of the difference above zero, and “ties” needs it inside "
+        f"the margin. With fewer than {SEEDS_FOR_A_VERDICT} seeds a claim is undecided."
+    )
+    rows = [
+        (
+            judgement.verdict,
+            judgement.claim.claim,
+            judgement.basis,
+            f"{sum(each.verdict == 'holds' for each in judgement.comparisons)} of "
+            f"{len(judgement.comparisons)}",
+        )
+        for judgement in study.claims
+    ]
+    header = ("verdict", "claim", "measured as", "comparisons that hold")
+    return Table("claims", caption, header, rows, most_shown=len(rows))
+
+
+def comparisons_table(study: Study) -> Table:
+    rows = [
+        (
+            judgement.claim.claim,
+            each.cell.label(),
+            each.other.label() if isinstance(each.other, Cell) else f"{each.other:g}",
+            interval(each.difference),
+            interval(each.chance),
+            each.verdict,
+        )
+        for judgement in study.claims
+        for each in judgement.comparisons
+    ]
+    header = ("claim", "of", "than", "difference", "chance of beating", "verdict")
+    return Table("comparisons", "The comparisons behind them", header, rows, 200, folded=True)
+
+
+def results_table(study: Study) -> Table:
+    design = study.design
+
+    def row(standing: Standing) -> tuple[object, ...]:
+        result, cell = standing.result, standing.result.cell
+        said = (design.metric, design.measure) == ("return", "greedy")
+        successes = mean(result.scores("success"))
+        return (
+            cell.problem,
+            cell.entrant,
+            standing.mean.seeds,
+            cell.published,
+            interval(standing.mean),
+            interval(standing.interquartile_mean),
+            None if said else interval(mean(result.scores("return"))),
+            successes.value if successes.seeds else None,
+            interval(standing.beats_leader),
+            result.parameters,
+        )
+
+    caption = (
+        f"The {describe_score(design.metric, design.measure)}, with 95% bootstrap intervals over "
+        "seeds. The chance is that of one seed beating one seed of the task's best agent."
+    )
+    header = (
+        *("task", "agent", "seeds", "published", "mean", "interquartile mean"),
+        *("greedy return", "greedy success", "chance of beating the best", "parameters"),
+    )
+    return Table("results", caption, header, list(map(row, by_rank(study))), _MOST_ROWS)
+
+
+def speed_table(study: Study) -> Table:
+    rows = [
+        (
+            each.result.cell.problem,
+            each.result.cell.entrant,
+            each.threshold,
+            *(each.steps.seeds, each.steps.arrived, each.steps.median, each.seconds.median),
+        )
+        for each in by_rank(study)
+    ]
+    watched = "a greedy evaluation" if study.design.measure == "greedy" else "the moving average"
+    caption = (
+        f"When {watched} first reached the threshold. Seeds that never did count as the slowest, "
+        "so a median is “never” unless most got there. Unless the study sets it, the threshold "
+        "lies 90% of the way from the first episodes' score to the best mean. Seconds are wall "
+        "time, with compilation, on cores that other runs shared."
+    )
+    header = ("task", "agent", "threshold", "seeds", "got there", "median steps", "median seconds")
+    return Table("speed", caption, header, rows, _MOST_ROWS)
+
+
+def seeds_table(study: Study) -> Table:
+    rows = [
+        (
+            each.cell.problem,
+            each.cell.entrant,
+            r.seed,
+            r.steps,
+            r.episodes,
+            r.mean_return,
+            r.success,
+        )
+        for each in study.cells
+        for r in (seed.result for seed in each.seeds)
+    ]
+    header = ("task", "agent", "seed", "steps", "episodes", "greedy return", "greedy success")
+    return Table("seeds", "Every seed", header, rows, 100, folded=True)
+
+
+def goals_table(study: Study) -> Table:
+    fields = GoalDiagnosis.__struct_fields__[1:]
+
+    def rows() -> Iterator[tuple[object, ...]]:
+        for result in (standing.result for standing in by_rank(study)):
+            flat = not result.cell.resolved["goals.hierarchy"]
+            for goals in zip(*(seed.result.goals for seed in result.seeds), strict=True):
+                columns = [[getattr(goal, field) for goal in goals] for field in fields]
+                known = [[value for value in each if value is not None] for each in columns]
+                means = [statistics.fmean(values) if values else None for values in known]
+                chosen = None if flat else means[0]
+                yield result.cell.problem, result.cell.entrant, goals[0].goal, chosen, *means[1:]
+
+    caption = (
+        "Means over seeds, in greedy episodes. A goal is chosen so many times in an episode; those "
+        "options end as reached, failed, timed out or cut, after so many moves. It is met, chosen "
+        "or not, in a share of episodes, where it repeats and is followed by some return. Odd "
+        "choices point at the meta-controller, and timeouts at the controller."
+    )
+    header = ("task", "agent", "goal", *(field.replace("_", " ") for field in fields))
+    return Table("goals", caption, header, list(rows()), most_shown=25)
+
+
+def departures_table(study: Study) -> Table:
+    rows = [(d.setting, d.ours, d.published, d.cells) for d in study.record.departures or []]
+    caption = "Every difference from the published setting, which --scale full runs."
+    return Table("differences", caption, ("setting", "here", "published", "in"), rows, 200)
+
+
+def failures_table(study: Study) -> Table:
+    rows = [(each.cell, ", ".join(map(str, each.seeds)), each.error) for each in study.failures]
+    caption = "Running the study again tries these again, from their last checkpoints."
+    return Table("failures", caption, ("cell", "seeds", "error"), rows, most_shown=10)
+
+
+def settings_tables(study: Study) -> list[Table]:
+    """What all cells share, and then what sets each apart."""
+    values: dict[str, dict[str, str]] = defaultdict(dict)
+    for cell in study.record.cells:
+        sizes = {"budget": f"{cell.budget:,} {cell.unit}", "seeds": cell.seeds}
+        for key, value in (sizes | cell.resolved).items():
+            values[key][cell.label()] = spell(value)
+    shared = {key: set(each.values()) for key, each in values.items()}
+    same = [(key, *shared[key]) for key in values if len(shared[key]) == 1]
+    differing = [
+        (cell.label(), key, values[key][cell.label()])
+        for cell in study.record.cells
+        for key in values
+        if len(shared[key]) > 1 and cell.label() in values[key]
+    ]
+    return [
+        Table("settings", "Settings in common", ("setting", "value"), same, 200, folded=True),
+        Table("varied", "Settings that differ", ("cell", "setting", "value"), differing, 200, True),
+    ]
+
+
+def versions_table(study: Study) -> Table:
+    digests = [digest for result in study.cells for digest in result.runs.values()]
+    found = dict.fromkeys(each for digest in digests for each in digest.versions.items())
+    return Table("versions", "Versions that trained the runs.", ("package", "version"), list(found))
