@@ -9,7 +9,7 @@ from subgoal.analysis.grammars.symbols import spell
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 STATES, GOALS = st.sampled_from("abc"), st.sampled_from("xyz")
-quickly = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+thoroughly = settings(max_examples=150)
 
 
 @st.composite
@@ -59,7 +59,7 @@ def test_the_papers_second_example_derives_its_string_in_nine_steps():
     assert subgoal.grammar_for([derivation.trajectory]).k == 1
 
 
-@quickly
+@thoroughly
 @given(grammars(k=3))
 def test_a_derivation_is_what_rewriting_gives_and_finishes_exactly_when_that_does(grammar):
     for derivation in subgoal.derive(grammar).found:
@@ -69,7 +69,7 @@ def test_a_derivation_is_what_rewriting_gives_and_finishes_exactly_when_that_doe
         assert (derivation.ending == "stuck") == (forms[-1] == forms[-2])
 
 
-@quickly
+@thoroughly
 @given(grammars(k=0))
 def test_theorem_1_no_string_of_a_constrained_grammar_follows_a_state_with_two_goals(grammar):
     found = subgoal.derive(grammar).found
@@ -77,7 +77,7 @@ def test_theorem_1_no_string_of_a_constrained_grammar_follows_a_state_with_two_g
     assert len(pairs) == len(dict(pairs))
 
 
-@quickly
+@thoroughly
 @given(grammars(k=0))
 def test_proposition_1_a_constrained_grammar_is_0_recurrent(grammar):
     assert grammar.constrained and grammar.k == 0 and not grammar.partial

@@ -9,7 +9,7 @@ import subgoal
 from subgoal.analysis.grammars.reading import read_rules_or_trajectories
 
 TWICE = (Path(__file__).parents[3] / "examples/twice.grammar").read_text(encoding="utf-8")
-quickly = settings(max_examples=300, derandomize=True, deadline=None, database=None)
+thoroughly = settings(max_examples=300)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_trajectory_that_skips_a_symbol_is_named(tmp_path):
         read_rules_or_trajectories(path)
 
 
-@quickly
+@thoroughly
 @given(
     st.lists(st.text(min_size=1) | st.sampled_from(["S", "->", "<ACT>"]), min_size=3, unique=True)
 )
@@ -93,7 +93,7 @@ def test_any_name_survives_being_written_and_read(names):
 PIECES = ["S", "a", "x", "->", "→", "<META>", "<ACT>", "<", '"', "\\", "#", "-", "\n", " ", "\0"]
 
 
-@quickly
+@thoroughly
 @given(st.integers(0, len(TWICE)), st.integers(0, 9), st.lists(st.sampled_from(PIECES) | st.text()))
 def test_damaged_text_is_a_grammar_or_a_message(at, dropped, pieces):
     try:

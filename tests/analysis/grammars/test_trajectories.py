@@ -8,7 +8,7 @@ import subgoal
 from subgoal.analysis.grammars import trajectories as module
 from subgoal.analysis.grammars.trajectories import find_contradiction
 
-quickly = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+thoroughly = settings(max_examples=200)
 
 
 @st.composite
@@ -35,7 +35,7 @@ def window_determines_goal(trajectories, k):
     )
 
 
-@quickly
+@thoroughly
 @given(consistent_trajectories())
 def test_the_written_grammar_derives_the_trajectories_and_no_smaller_k_could(trajectories):
     grammar = subgoal.parse_grammar(str(subgoal.grammar_for(trajectories)))
@@ -47,7 +47,7 @@ def test_the_written_grammar_derives_the_trajectories_and_no_smaller_k_could(tra
         assert {each.trajectory for each in subgoal.derive(grammar).found} == set(trajectories)
 
 
-@quickly
+@thoroughly
 @given(consistent_trajectories())
 def test_there_is_a_clash_exactly_when_memory_is_needed_and_it_is_real(trajectories):
     clash = subgoal.find_clash(trajectories)
