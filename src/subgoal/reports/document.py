@@ -89,13 +89,21 @@ class Document:
     title: str
     conclusion: Sequence[str]
     sections: Mapping[str, Sequence[Part]]
-    """By heading. An empty one is left out."""
+    """By heading. Empty ones are left out, and so are tables with no rows."""
 
-    def files(self) -> dict[str, bytes]:
-        files = {}
+    @property
+    def shown(self) -> dict[str, list[Part]]:
+        return {
+            heading: [part for part in parts if not isinstance(part, Table) or part.rows]
+            for heading, parts in self.sections.items()
+        }
+
+    def files(self) -> dict[str, bytes | None]:
+        """A table with no rows has None, since an earlier report may have left its file."""
+        files: dict[str, bytes | None] = {}
         for part in (part for parts in self.sections.values() for part in parts):
             if isinstance(part, Table):
-                files[f"{TABLES}/{part.name}.csv"] = part.as_csv().encode()
+                files[f"{TABLES}/{part.name}.csv"] = part.as_csv().encode() if part.rows else None
             elif isinstance(part, Picture):
                 files[f"{FIGURES}/{part.name}.svg"] = part.svg
                 files |= {f"{FIGURES}/{part.name}.png": part.png} if part.png else {}
@@ -107,7 +115,10 @@ def write_document(document: Document, page: Path) -> None:
     for path, content in files.items():
         with writing(path):
             path.parent.mkdir(exist_ok=True)
-        write_bytes(path, content)
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                write_bytes(path, content)
     write_bytes(page, _render(document).encode())
 
 

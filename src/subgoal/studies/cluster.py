@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import logging
 import os
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -18,6 +19,7 @@ from subgoal.studies.local import pack, work_packed
 from subgoal.tasks.lookup import find_task
 from subgoal.training.driver import cores
 
+_KNOCKING_SECONDS = 10
 _PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 """Despite its name, the second keeps Ray on the loopback interface on every system."""
 
@@ -49,13 +51,21 @@ def connected(address: str | bool, out: Path) -> Iterator["Cluster"]:
                 options = {"address": "local", "include_dashboard": False, "num_cpus": cores()}
             stack.callback(ray.shutdown)
             try:
+                _knock(options["address"])
                 ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-            except (OSError, ValueError, RuntimeError) as error:
+            except (OSError, OverflowError, RuntimeError, ValueError) as error:
                 raise UsageError(
-                    f"Cannot reach Ray at {options['address']}: {error} "
+                    f"Cannot reach Ray at {options['address']}: {error}. "
                     "Check the address, or give --ray alone to start Ray on this machine."
                 ) from error
         yield Cluster(ray, out)
+
+
+def _knock(address: str) -> None:
+    """Ray itself would go on trying a wrong address for minutes."""
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if host:
+        socket.create_connection((host.strip("[]"), int(port)), _KNOCKING_SECONDS).close()
 
 
 class Cluster:

@@ -45,7 +45,8 @@ class SeedDigest(msgspec.Struct):
             if share == 1:
                 final = self.result.mean_return if metric == "return" else self.result.success
                 return math.nan if final is None else final
-            return float(self.greedy_curve(metric, unit, np.array([at]))[0])
+            scores = zip(self.greedy[unit], self.greedy.get(metric, []), strict=False)
+            return next((score for position, score in scores if position >= at), math.nan)
         end = max(1, round(share * MARKS))
         start = round(0.9 * end) if measure == "last tenth" else 0
         counts, totals = [0, *self.episodes], [0.0, *self.totals[metric]]
@@ -58,9 +59,10 @@ class SeedDigest(msgspec.Struct):
         return np.where(np.array(self.episodes) > 0, self.recent[metric], np.nan)
 
     def greedy_curve(self, metric: str, unit: str, positions: np.ndarray) -> np.ndarray:
-        """The first evaluation at or past each position."""
-        scores = np.append(self.greedy.get(metric, []), np.nan)
-        return scores[np.minimum(np.searchsorted(self.greedy[unit], positions), len(scores) - 1)]
+        """Between evaluations, it is interpolated."""
+        if not self.greedy.get(metric):
+            return np.full(len(positions), np.nan)
+        return np.interp(positions, self.greedy[unit], self.greedy[metric])
 
     def first_reach(
         self, metric: str, measure: Measure, threshold: float, sign: int

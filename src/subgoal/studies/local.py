@@ -25,6 +25,12 @@ from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
 from subgoal.training.driver import cores
 
 _SAVING_SECONDS = 20
+_BOOT = f"""
+import signal
+signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during the imports shows no traceback.
+import {__name__}
+{__name__}.serve()
+"""
 
 
 def _useful_workers(jobs: Sequence[Job]) -> int:
@@ -130,7 +136,7 @@ class _Worker:
 def _start() -> Any:
     # In a session of its own, Ctrl-C reaches it once, through `interrupt`, and not twice.
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-c", _BOOT],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -138,7 +144,7 @@ def _start() -> Any:
     )
 
 
-def _serve() -> None:
+def serve() -> None:
     # Whatever the environment prints must stay out of the replies.
     replies = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)
@@ -156,7 +162,3 @@ def _serve() -> None:
         while True:
             pickle.dump(work_packed(requests.get()), replies)
     os._exit(1)
-
-
-if __name__ == "__main__":
-    _serve()

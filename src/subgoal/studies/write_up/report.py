@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from subgoal.errors import SubgoalError, UsageError
-from subgoal.reports.document import Document, Part, Picture, Table, write_document
+from subgoal.reports.document import Document, Part, Picture, write_document
 from subgoal.runs import folder
 from subgoal.runs.explanation import explain
 from subgoal.runs.run import Run, load
@@ -66,11 +66,7 @@ def write_report(study: Study, machines: Sequence[Part] | None = None) -> Path:
             tables.versions_table(study),
         ],
     }
-    filled = {
-        heading: [part for part in parts if not isinstance(part, Table) or part.rows]
-        for heading, parts in sections.items()
-    }
-    write_document(Document(study.design.title, conclude(study), filled), study.report)
+    write_document(Document(study.design.title, conclude(study), sections), study.report)
     return study.report
 
 
@@ -81,7 +77,7 @@ def _as_study(run: Run) -> Study:
     # A run folder does not keep its budget. Seeds that share one end close together in its unit.
     ends = {unit: [getattr(s, unit) for s in run.summary.seeds] for unit in ("steps", "episodes")}
     unit = min(ends, key=lambda unit: max(ends[unit]) / max(1, min(ends[unit])))
-    request = Request(unit, max(1, min(ends[unit])), metrics, {})
+    request = Request(unit, max(1, *ends[unit]), metrics, {})
     digest = make_digest(run, request)
     cell = Cell(
         place={"task": task, "agent": agent},

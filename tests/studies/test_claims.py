@@ -1,0 +1,59 @@
+import pytest
+from studies import made_up
+
+from subgoal import UsageError
+
+SKILL = {"strong": 1.0, "twin": 1.0, "weak": 0.0}
+
+
+def judged(tmp_path, claim, score=None, **keys):
+    score = score or (lambda place, seed: SKILL[place["agent"]] + seed / 100)
+    claims = [{"claim": "it is so"} | claim]
+    (judgement,) = made_up.study(tmp_path, score, agents=list(SKILL), claims=claims, **keys).claims
+    return judgement
+
+
+def versus(agent, other, **keys):
+    return {"of": {"agent": agent}, "than": {"agent": other}} | keys
+
+
+@pytest.mark.parametrize(
+    ("claim", "verdict"),
+    [
+        (versus("strong", "weak"), "holds"),
+        (versus("weak", "strong"), "does not hold"),
+        (versus("strong", ["weak", "twin"]), "undecided"),
+        (versus("strong", "twin", margin=0.1, **{"is": "ties"}), "holds"),
+        (versus("strong", ["twin", "weak"], margin=0.1, **{"is": "ties"}), "does not hold"),
+        (versus("weak", "strong", metric="length", measure="last tenth"), "holds"),
+        ({"of": {"agent": "weak"}, "is": "worse", "than": 0.5}, "holds"),
+        (versus("strong", "weak", by=21), "undecided"),
+    ],
+)
+def test_a_verdict_comes_from_the_scores(tmp_path, claim, verdict):
+    assert judged(tmp_path, claim).verdict == verdict
+
+
+def test_cells_are_compared_only_with_their_like(tmp_path):
+    def score(place, seed):
+        return SKILL[place["agent"]] + 10 * place["task.size"]
+
+    judgement = judged(tmp_path, versus("strong", "weak"), score, vary={"task.size": [1, 2]})
+    assert [each.difference.value for each in judgement.comparisons] == [1, 1]
+    assert [each.chance.value for each in judgement.comparisons] == [1, 1]
+
+
+def test_an_agent_can_learn_faster_and_end_level(tmp_path):
+    def score(place, seed):
+        return [0] * (5 if place["agent"] == "strong" else 15) + [1] * (
+            15 if place["agent"] == "strong" else 5
+        )
+
+    faster = judged(tmp_path, versus("strong", "weak", measure="whole training"), score)
+    assert (faster.verdict, faster.comparisons[0].difference.value) == ("holds", 0.5)
+    assert judged(tmp_path, versus("strong", "weak"), score).verdict == "does not hold"
+
+
+def test_a_claim_that_compares_nothing_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="compares no cells"):
+        judged(tmp_path, versus("strong", "strong"))

@@ -1,0 +1,58 @@
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from studies import coins
+
+import subgoal
+from subgoal.studies import cluster
+
+ray = pytest.importorskip("ray")
+cluster_utils = pytest.importorskip("ray.cluster_utils")
+
+
+@pytest.fixture(scope="module")
+def address():
+    """Of two real nodes on the loopback interface."""
+    node = {"num_cpus": 1, "object_store_memory": 80_000_000, "include_dashboard": False}
+    with cluster.kept_private():
+        nodes = cluster_utils.Cluster(initialize_head=True, head_node_args=node)
+        try:
+            nodes.add_node(**node)
+            yield nodes.address
+        finally:
+            nodes.shutdown()
+
+
+@pytest.fixture
+def seen_only_here(tmp_path):
+    """A path to a folder that leads nowhere in any other process."""
+    if not Path("/proc/self/fd").exists():
+        pytest.skip("needs /proc")
+    descriptor = os.open(tmp_path, os.O_RDONLY)
+    yield Path(f"/proc/self/fd/{descriptor}")
+    os.close(descriptor)
+
+
+def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(address, tmp_path):
+    here = subgoal.study(coins.design("fair"), tmp_path / "here", workers=0)
+    design = coins.design("fair", coins.dies_once(tmp_path / "died"))
+    there = subgoal.study(design, tmp_path / "there", ray=address)
+    assert (tmp_path / "died").exists()
+    assert there.failures == []
+    assert there.record.hardware.startswith("Ray: 2 nodes")
+    assert coins.numbers(there) == coins.numbers(here) * 2
+
+
+def test_a_node_that_cannot_see_the_folder_is_named(address, seen_only_here):
+    refusal = pytest.raises(subgoal.UsageError, match=r"node \w+ at 127.0.0.1 cannot see")
+    with refusal, cluster.connected(address, seen_only_here):
+        pass
+
+
+def test_an_address_where_nothing_listens_is_refused():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(subgoal.UsageError, match="Cannot reach Ray"):
+            subgoal.study(coins.design("fair"), ray=f"127.0.0.1:{unused.getsockname()[1]}")

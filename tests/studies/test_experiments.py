@@ -1,0 +1,36 @@
+import pytest
+
+import subgoal
+from subgoal.studies.design import experiments
+
+
+@pytest.fixture(autouse=True)
+def only_prepared(monkeypatch):
+    monkeypatch.setattr("subgoal.studies.study.conduct", lambda record, *_: record)
+
+
+@pytest.mark.parametrize("name", experiments())
+def test_every_experiment_is_valid_at_both_scales_and_has_claims(name):
+    record = subgoal.reproduce(name, scale="full")
+    assert record.departures == []
+    assert record.design.claims
+    assert min(cell.seeds for cell in subgoal.reproduce(name).cells) >= 5
+
+
+def test_the_papers_experiment_has_the_papers_sizes():
+    cells = subgoal.reproduce("expressiveness").cells
+    budgets = {(cell.task, cell.budget, cell.unit, cell.seeds) for cell in cells}
+    assert budgets >= {
+        ("corridor", 10_000, "episodes", 10),
+        ("landmark-grid", 20_000, "episodes", 10),
+    }
+    random_first = {cell.label() for cell in cells if cell.resolved.get("meta.random_episodes")}
+    assert random_first >= {"corridor, rh-reinforce", "corridor, h-reinforce"}
+
+
+def test_every_difference_from_the_publication_is_stated():
+    record = subgoal.reproduce("observability", episodes=7, settings={"goals.bonus": 0.25})
+    stated = {each.setting: (each.ours, each.published) for each in record.departures}
+    assert stated["budget"] == ("7 episodes", "20,000 episodes")
+    assert stated["goals.bonus"] == ("0.25", "0.0")
+    assert stated["task.observation"] == ("symbolic", "pixels")
