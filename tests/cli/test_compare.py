@@ -1,5 +1,5 @@
 import pytest
-from analysis.command_line import command
+from command_line import command
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pandas as pd
-from analysis.command_line import command
+from command_line import command
 
 import subgoal
 

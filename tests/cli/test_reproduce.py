@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from analysis.command_line import command
+from command_line import command
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 import tomli_w
-from analysis.command_line import command
+from command_line import command
 from studies import coins
 
 COMMAND = [sys.executable, "-m", "subgoal", "study", "plans/study.toml", "--out", "out"]

@@ -23,6 +23,7 @@ _PANEL_INCHES = (3.7, 2.7)
 _LEGEND_ROW_INCHES, _LETTERS_PER_INCH = 0.22, 13
 _STYLE: Any = {
     "font.size": 9,
+    "axes.axisbelow": True,
     "text.parse_math": False,
     "svg.hashsalt": "subgoal",
     "axes.spines.top": False,
@@ -88,7 +89,12 @@ def _draw_panel(
         dots: Any = {"marker": "o", "ms": 2.5} if len(curve.positions) <= 25 else {}
         axes.plot(curve.positions, curve.middle, **style, **dots)
         axes.fill_between(
-            curve.positions, curve.low, curve.high, color=style["color"], alpha=0.16, lw=0
+            curve.positions,
+            curve.low,
+            curve.high,
+            color=style["color"],
+            alpha=min(0.18, 0.5 / len(panel.curves)),
+            lw=0,
         )
     axes.set_title(textwrap.fill(_printable(panel.title), 44), fontsize=10)
     axes.set(xlabel=panel.unit, xlim=(0, None))

@@ -7,16 +7,14 @@ from collections.abc import Mapping, Sequence
 import msgspec
 
 from subgoal.agents.tally import columns
-from subgoal.errors import SubgoalError, UsageError, unknown
+from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs.plan import Plan, make_plan
 from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import flatten
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.settings.resolution import as_tables, resolve
-from subgoal.studies.cells import Cell, spell
-from subgoal.studies.claims import pairs
-from subgoal.studies.design import Design, Measure
-from subgoal.studies.digest import GREEDY_METRICS
+from subgoal.studies.cells import Cell
+from subgoal.studies.design import Design
 from subgoal.tasks.task import Task
 
 Source = str | Task
@@ -84,51 +82,6 @@ def recorded_metrics(outline: Outline, further: Sequence[str] = ()) -> list[str]
 def named_metrics(design: Design) -> list[str]:
     claimed = [name for claim in design.claims for name in (claim.metric, claim.than_metric)]
     return [design.metric, *design.curves, *filter(None, claimed)]
-
-
-def check_questions(design: Design, cells: Sequence[Cell], resolver: Resolver) -> None:
-    """That the metrics, panels and claims refer to things that the cells have."""
-
-    def check_metric(key: str, metric: str, measure: Measure, cell: Cell) -> None:
-        if metric not in cell.metrics:
-            outline = resolver.outline(cell)
-            known = recorded_metrics(outline, columns(outline))
-            raise unknown(f"{key} on {cell.task}:", metric, known)
-        if measure == "greedy" and metric not in GREEDY_METRICS:
-            raise UsageError(
-                f"{key} is {metric!r}, and greedy evaluation records only return and success. "
-                'Add measure = "last tenth".'
-            )
-
-    for cell in cells:
-        check_metric("metric", design.metric, design.measure, cell)
-        for metric in design.curves:
-            check_metric("curves", metric, "whole training", cell)
-    keys = dict.fromkeys(key for cell in cells for key in cell.place)
-    for key in design.panels:
-        if key not in keys:
-            raise unknown("key in panels:", key, keys)
-    for number, claim in enumerate(design.claims):
-        name, measure = f"claims[{number}]", claim.measure or design.measure
-        for first, second in pairs(claim, cells, name):
-            metric = claim.metric or design.metric
-            check_metric(f"{name}.metric", metric, measure, first)
-            if isinstance(second, Cell):
-                check_metric(f"{name}.than_metric", claim.than_metric or metric, measure, second)
-
-
-def differences(cell: Cell, published: Cell) -> dict[str, tuple[str, str]]:
-    """Ours and the published value of everything in which they differ."""
-    sizes = [
-        {"seeds": each.seeds, "budget": f"{each.budget:,} {each.unit}"}
-        for each in (cell, published)
-    ]
-    ours, theirs = sizes[0] | cell.resolved, sizes[1] | published.resolved
-    return {
-        key: (spell(ours.get(key)), spell(theirs.get(key)))
-        for key in ours | theirs
-        if ours.get(key) != theirs.get(key) and not key.startswith("run.")
-    }
 
 
 def _folder_name(cell: Cell) -> str:

@@ -16,12 +16,17 @@ from subgoal.errors import SubgoalError, UsageError, describe, import_extra
 from subgoal.studies.checking import task_file
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job
 from subgoal.studies.local import pack, work_packed
+from subgoal.studies.reaper import reaping
 from subgoal.tasks.lookup import find_task
 from subgoal.training.driver import cores
 
 _KNOCKING_SECONDS = 10
-_PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-"""Despite its name, the second keeps Ray on the loopback interface on every system."""
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_PRIVATE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this keeps Ray on the loopback interface on every system.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+}
 
 
 @contextlib.contextmanager
@@ -41,31 +46,34 @@ def kept_private() -> Iterator[None]:
 
 @contextlib.contextmanager
 def connected(address: str | bool, out: Path) -> Iterator["Cluster"]:
-    """With an `address` of True: the Ray that this process is connected to, or a new one."""
+    """To the Ray that this process already uses; or else to `address`, or for True a new one."""
     ray = import_extra("ray", "ray")
     with contextlib.ExitStack() as stack:
-        if not ray.is_initialized():
-            options: dict[str, Any] = {"address": address}
-            if address is True:
-                stack.enter_context(kept_private())
-                options = {"address": "local", "include_dashboard": False, "num_cpus": cores()}
+        if isinstance(address, str) and not ray.is_initialized():
             stack.callback(ray.shutdown)
-            try:
-                _knock(options["address"])
-                ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-            except (OSError, OverflowError, RuntimeError, ValueError) as error:
-                raise UsageError(
-                    f"Cannot reach Ray at {options['address']}: {error}. "
-                    "Check the address, or give --ray alone to start Ray on this machine."
-                ) from error
+            _join(ray, address)
+        elif not ray.is_initialized():
+            stack.enter_context(kept_private())
+            # Ray's agents would outlive a study that is killed.
+            mark = stack.enter_context(reaping())
+            stack.callback(ray.shutdown)
+            ray.init("local", include_dashboard=False, num_cpus=cores(), **_QUIET)
+            mark()
         yield Cluster(ray, out)
 
 
-def _knock(address: str) -> None:
-    """Ray itself would go on trying a wrong address for minutes."""
+def _join(ray: Any, address: str) -> None:
     host, _, port = address.removeprefix("ray://").rpartition(":")
-    if host:
-        socket.create_connection((host.strip("[]"), int(port)), _KNOCKING_SECONDS).close()
+    try:
+        if host:
+            # Ray itself would go on trying a wrong address for minutes.
+            socket.create_connection((host.strip("[]"), int(port)), _KNOCKING_SECONDS).close()
+        ray.init(address, **_QUIET)
+    except (OSError, OverflowError, RuntimeError, ValueError) as error:
+        raise UsageError(
+            f"Cannot reach Ray at {address}: {error}. "
+            "Check the address, or give --ray alone to start Ray on this machine."
+        ) from error
 
 
 class Cluster:

@@ -4,7 +4,6 @@ import contextlib
 import platform
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +18,11 @@ from subgoal.runs import folder
 from subgoal.runs.plan import whole_number
 from subgoal.studies import cluster, local
 from subgoal.studies.cells import Cell, expand
-from subgoal.studies.checking import Resolver, check_questions, differences, task_settings
+from subgoal.studies.checking import Resolver, task_settings
+from subgoal.studies.departures import find_departures
 from subgoal.studies.design import Design, Layer, named_layers
 from subgoal.studies.findings import (
     STUDY,
-    Departure,
     Failure,
     Record,
     Study,
@@ -31,6 +30,9 @@ from subgoal.studies.findings import (
     sole_study,
 )
 from subgoal.studies.jobs import Job, jobs_left
+from subgoal.studies.questions import check_questions
+from subgoal.studies.write_up.conclusion import count
+from subgoal.studies.write_up.machines import best_machines
 from subgoal.studies.write_up.report import write_report
 from subgoal.training.driver import cores
 
@@ -58,7 +60,9 @@ def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) ->
 
     cells = cells_at(scale, overrides)
     check_questions(design, cells, resolver)
-    departures = _departures(cells, cells_at("full", Layer())) if design.full is not None else None
+    departures = (
+        find_departures(cells, cells_at("full", Layer())) if design.full is not None else None
+    )
     return Record(design=design, cells=cells, departures=departures)
 
 
@@ -75,8 +79,9 @@ def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
             _train(record, resolver, path, where)
         if record.design.exact:
             _solve(record.cells, resolver)
-        folder.write_json(path / STUDY, record)
         study = Study(path, record)
+        record.machines = record.machines or best_machines(study, resolver.sources)
+        folder.write_json(path / STUDY, record)
         write_report(study)
     return study
 
@@ -84,13 +89,12 @@ def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
 def _train(record: Record, resolver: Resolver, path: Path, where: Where) -> None:
     began = time.monotonic()
     with _machines(where, path) as (hardware, capacity, run):
-        record.hardware = hardware
+        record.hardware, record.machines = hardware, []
         folder.write_json(path / STUDY, record)
         jobs = jobs_left(record.cells, path.resolve(), resolver, capacity)
         if where.progress:
-            print(
-                f"Training {sum(len(job.seeds) for job in jobs):,} runs in {path}.", file=sys.stderr
-            )
+            runs = count(sum(len(job.seeds) for job in jobs), "run")
+            print(f"Training {runs} in {path}.", file=sys.stderr)
         try:
             with contextlib.closing(run(jobs)) as ended:
                 for number, (job, error) in enumerate(ended, 1):
@@ -135,6 +139,8 @@ def _carry_over(record: Record, path: Path) -> None:
     with contextlib.suppress(SubgoalError):
         earlier = read_record(path)
         record.seconds, record.hardware = earlier.seconds, earlier.hardware
+        if [cell.folder for cell in earlier.cells] == [cell.folder for cell in record.cells]:
+            record.machines = earlier.machines
         solved = {cell.folder: cell.exact for cell in earlier.cells if record.design.exact}
         for cell in record.cells:
             cell.exact = solved.get(cell.folder, {})
@@ -153,22 +159,3 @@ def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
                 known = {name: value for name, value in values.items() if value is not None}
                 solved[id(plan)] = known | {"random": found.random}
         cell.exact = solved[id(plan)]
-
-
-def _departures(cells: Sequence[Cell], published: Sequence[Cell]) -> list[Departure]:
-    ours = {cell.label(): cell for cell in cells}
-    affected = defaultdict(list)
-    for full in published:
-        cell = ours.get(full.label())
-        found = differences(cell, full) if cell else {"cell": ("left out", full.label())}
-        for key, values in found.items():
-            affected[key, *values].append(full)
-
-    def name(some: Sequence[Cell]) -> str:
-        for key in ("agent", "task", "variant"):
-            values = dict.fromkeys(cell.place.get(key, "") for cell in some)
-            if sum(cell.place.get(key, "") in values for cell in published) == len(some):
-                return "all" if len(some) == len(published) else ", ".join(values)
-        return "; ".join(cell.label() for cell in some)
-
-    return [Departure(*difference, name(some)) for difference, some in affected.items()]

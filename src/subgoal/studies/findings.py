@@ -10,9 +10,11 @@ import filelock
 import msgspec
 
 from subgoal.errors import SubgoalError, UsageError
+from subgoal.reports.document import Picture
 from subgoal.runs.files import writing
 from subgoal.studies.cells import Cell
 from subgoal.studies.claims import Judgement, judge_claim
+from subgoal.studies.departures import Departure
 from subgoal.studies.design import Design
 from subgoal.studies.jobs import finished_runs
 from subgoal.studies.ranking import Standing, rank
@@ -28,15 +30,6 @@ class Failure(msgspec.Struct):
     error: str
 
 
-class Departure(msgspec.Struct):
-    """A way in which some cells differ from the published setting."""
-
-    setting: str
-    ours: str
-    published: str
-    cells: str
-
-
 class Record(msgspec.Struct, kw_only=True):
     """What `study.json` holds. Like a run folder, it is data only."""
 
@@ -46,6 +39,8 @@ class Record(msgspec.Struct, kw_only=True):
     departures: list[Departure] | None = None
     """None for a study with no published setting."""
     failures: list[Failure] = []
+    machines: list[Picture] = []
+    """Kept here because finding them takes seconds, and the task's code."""
     hardware: str = ""
     seconds: float = 0.0
     """Spent on training, over all the times that it was started."""

@@ -87,9 +87,11 @@ def finished_runs(cell: Cell, out: Path) -> dict[Path, Digest]:
 def jobs_left(cells: Sequence[Cell], out: Path, resolver: Resolver, cores: int) -> list[Job]:
     """Seeds stay together, unless there are too few cells to keep `cores` busy that way."""
     jobs = []
-    pieces = math.ceil(cores / len(cells))
-    for cell in cells:
-        compiled, begun = resolver.outline(cell).compiled, run_folders(cell, out)
+    folders = [run_folders(cell, out) for cell in cells]
+    new_cells = sum(not begun for begun in folders)
+    pieces = math.ceil(cores / max(1, new_cells))
+    for cell, begun in zip(cells, folders, strict=True):
+        compiled = resolver.outline(cell).compiled
         left = {path: begun[path] for path in begun if not _is_finished(path, cell, resolver)}
         size = math.ceil(cell.seeds / pieces)
         for seeds in _blocks(

@@ -50,7 +50,7 @@ def study(
     if not isinstance(design, str | Path | Mapping):
         raise UsageError(f"{design!r} is not a study. Give a study file, or a dict of its keys.")
     file = Path(design).expanduser() if isinstance(design, str | Path) else None
-    table = read_toml(file) if file else _plain(design)
+    table = {"title": file.stem} | read_toml(file) if file else _plain(design)
     try:
         names, sources = name_tasks(table.get("tasks"), file.parent if file else Path())
         resolver = Resolver(sources)

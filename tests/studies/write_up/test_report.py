@@ -53,6 +53,15 @@ def test_a_large_study_shows_its_best_cells_and_keeps_all_in_csv(tmp_path):
     vary = {"controller.epochs": list(range(100))}
     study = made_up.study(tmp_path, lambda place, _: place["controller.epochs"], vary=vary, seeds=2)
     page = write_report(study).read_text()
-    assert "The first 40 of 100 rows" in page
+    assert "The first 24 of 100 rows" in page
     assert "92 more cells" in page
     assert pd.read_csv(tmp_path / "tables/results.csv")["mean"].tolist() == list(range(99, -1, -1))
+
+
+def test_a_large_grid_says_what_each_setting_does(tmp_path):
+    vary = {"a.tens": [10, 20], "a.ones": list(range(15))}
+    study = made_up.study(tmp_path, lambda at, _: at["a.tens"] + at["a.ones"], vary=vary, seeds=1)
+    write_report(study)
+    effects = pd.read_csv(tmp_path / "tables/effects.csv", index_col=["varied", "value"])
+    assert effects.loc["a.tens", "average"].to_dict() == {10: 17, 20: 27}
+    assert effects.loc["a.ones", "highest"].tolist() == list(range(20, 35))

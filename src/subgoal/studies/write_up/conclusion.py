@@ -10,7 +10,7 @@ from subgoal.studies.findings import Study
 from subgoal.studies.ranking import Standing
 from subgoal.studies.statistics import SEEDS_FOR_A_VERDICT, Estimate
 
-_MOST_PROBLEMS, _MOST_NAMES = 8, 3
+_MOST_PROBLEMS, _MOST_NAMES, _MANY_RIVALS = 8, 4, 12
 
 
 def conclude(study: Study) -> list[str]:
@@ -26,6 +26,8 @@ def conclude(study: Study) -> list[str]:
     sentences += [_sum_up(name, score, ranked) for name, ranked in problems[:_MOST_PROBLEMS]]
     if (more := len(problems) - _MOST_PROBLEMS) > 0:
         sentences.append(f"The table of results has {count(more, 'more task')}.")
+    if max(map(len, study.standings.values())) > _MANY_RIVALS:
+        sentences.append("The best of so many cells is partly lucky. Confirm it on other seeds.")
     runs = sum(result.cell.seeds for result in study.cells)
     if missing := runs - sum(len(result.seeds) for result in study.cells):
         cause = "failed" if study.failures else "have not finished"
@@ -63,13 +65,13 @@ def _sum_up(problem: str, score: str, ranked: Sequence[Standing]) -> str:
     beaten = [other for other in others if other.behind == "holds"]
     level = [other for other in others if other.behind != "holds"]
     clauses = [f"That is better than {_names(beaten)}."] if beaten else []
-    clauses += [f"It cannot be told apart from {_names(level)}."] if level else []
+    clauses += [f"That cannot be told apart from {_names(level)}."] if level else []
     return " ".join([lead, *clauses])
 
 
 def _names(standings: Sequence[Standing]) -> str:
     names = [standing.result.cell.entrant for standing in standings]
-    if len(names) > _MOST_NAMES + 1:
-        return count(len(names), "other")
+    if len(names) > _MOST_NAMES:
+        return f"{len(names):,} cells (such as {names[0]})"
     separator = "; " if any("," in name for name in names) else ", "
     return " and ".join(filter(None, [separator.join(names[:-1]), names[-1]]))

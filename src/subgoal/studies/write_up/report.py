@@ -4,22 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from subgoal.errors import SubgoalError, UsageError
-from subgoal.reports.document import Document, Part, Picture, write_document
+from subgoal.reports.document import Document, Part, write_document
 from subgoal.runs import folder
-from subgoal.runs.explanation import explain
 from subgoal.runs.run import Run, load
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import recorded_metrics
 from subgoal.studies.design import Design
-from subgoal.studies.digest import DIGEST, Request, make_digest
+from subgoal.studies.digest import Request, make_digest
 from subgoal.studies.findings import STUDY, Record, Study, is_study, load_study
 from subgoal.studies.scores import CellResult
 from subgoal.studies.write_up import tables
-from subgoal.studies.write_up.conclusion import conclude, count
+from subgoal.studies.write_up.conclusion import conclude
 from subgoal.studies.write_up.figures import figures
+from subgoal.studies.write_up.machines import machine_of
 from subgoal.tasks.task import Task
-
-_MACHINE, _MOST_MACHINES = "machine.svg", 6
 
 
 def report(path: Run | Study | str | Path, task: str | Path | Task | None = None) -> Path:
@@ -42,10 +40,10 @@ def report(path: Run | Study | str | Path, task: str | Path | Task | None = None
             "Check the path."
         )
     run = path if isinstance(path, Run) and task is None else load(where, task)
-    return write_report(_as_study(run), _machine_of(run))
+    return write_report(_as_study(run), _memory_of(run))
 
 
-def write_report(study: Study, machines: Sequence[Part] | None = None) -> Path:
+def write_report(study: Study, memory: Sequence[Part] = ()) -> Path:
     record = study.record
     trained = f"Training took {record.seconds:,.0f} s" + (
         record.hardware and f" on {record.hardware}"
@@ -55,10 +53,14 @@ def write_report(study: Study, machines: Sequence[Part] | None = None) -> Path:
         "Failed runs": [tables.failures_table(study)],
         "Notes": study.design.notes,
         "Curves": figures(study),
-        "Results": [tables.results_table(study), tables.seeds_table(study)],
+        "Results": [
+            tables.results_table(study),
+            tables.effects_table(study),
+            tables.seeds_table(study),
+        ],
         "Speed of learning": [tables.speed_table(study)],
         "Goals": [tables.goals_table(study)],
-        "Memory": _saved_machines(study) if machines is None else machines,
+        "Memory": [*record.machines, *memory],
         "Differences from the publication": [tables.departures_table(study)],
         "Settings and versions": [
             f"{trained}.",
@@ -94,31 +96,10 @@ def _as_study(run: Run) -> Study:
     return Study(run.path, record, [CellResult(cell, {run.path: digest})])
 
 
-def _machine_of(run: Run) -> list[Part]:
+def _memory_of(run: Run) -> list[Part]:
     if not run.settings.goals.hierarchy:
         return []
     try:
-        explanation = explain(run)
+        return [machine_of(run, run.seeds[0], "machine", run.manifest.agent)]
     except SubgoalError as error:
         return [f"There is no memory machine. {error}"]
-    caption = (
-        f"The meta-controller of seed {run.seeds[0]}, as a machine with "
-        f"{count(explanation.machine.nodes, 'node')}. It picks the network's goal in "
-        f"{explanation.agreement:.1%} of choices in fresh episodes. A row reads state → goal."
-    )
-    return [Picture("machine", caption, explanation.svg.encode())]
-
-
-def _saved_machines(study: Study) -> list[Part]:
-    """Finding a machine takes seconds, so a study shows those that `explain` has saved."""
-    saved = [
-        (result.cell, path / _MACHINE)
-        for result in (standing.result for standing in tables.by_rank(study))
-        for path in result.runs
-        if (path / _MACHINE).exists()
-        and (path / _MACHINE).stat().st_mtime >= (path / DIGEST).stat().st_mtime
-    ]
-    return [
-        Picture(f"machine-{number}", f"The meta-controller of {cell.label()}.", path.read_bytes())
-        for number, (cell, path) in enumerate(saved[:_MOST_MACHINES], 1)
-    ]

@@ -1,7 +1,7 @@
 """The tables of a report."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from subgoal.reports.document import Table
@@ -13,7 +13,7 @@ from subgoal.studies.statistics import SEEDS_FOR_A_VERDICT, mean
 from subgoal.studies.write_up.conclusion import interval
 from subgoal.training.evaluation import GoalDiagnosis
 
-_MOST_ROWS = 40
+_MOST_ROWS = 24
 
 
 def by_rank(study: Study) -> list[Standing]:
@@ -89,6 +89,25 @@ def results_table(study: Study) -> Table:
         *("greedy return", "greedy success", "chance of beating the best", "parameters"),
     )
     return Table("results", caption, header, list(map(row, by_rank(study))), _MOST_ROWS)
+
+
+def effects_table(study: Study) -> Table:
+    """A long list of cells hides what each setting does."""
+    means = defaultdict(list)
+    scores = {s.result.cell.folder: s.mean for ranked in study.standings.values() for s in ranked}
+    for cell in study.record.cells if len(study.cells) > _MOST_ROWS else []:
+        for key in filter(lambda key: key.partition(".")[0] != "task", cell.place):
+            if scores[cell.folder].seeds:
+                means[cell.problem, key, spell(cell.place[key])].append(scores[cell.folder].value)
+    values = Counter(group[:2] for group in means)
+    rows = [
+        (*group, len(each), min(each), statistics.fmean(each), max(each))
+        for group, each in sorted(means.items(), key=lambda item: item[0][:2])
+        if values[group[:2]] > 1 and len(each) > 1
+    ]
+    caption = "Each value of what was varied, with the mean scores of the cells that have it."
+    header = ("task", "varied", "value", "cells", "lowest", "average", "highest")
+    return Table("effects", caption, header, rows)
 
 
 def speed_table(study: Study) -> Table:
