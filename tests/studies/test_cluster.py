@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 from pathlib import Path
 
@@ -7,6 +8,9 @@ from studies import coins
 
 import subgoal
 from subgoal.studies import cluster
+from subgoal.studies.checking import Resolver
+from subgoal.studies.conduct import Where, conduct, prepare
+from subgoal.studies.design import Layer, read_design
 
 ray = pytest.importorskip("ray")
 cluster_utils = pytest.importorskip("ray.cluster_utils")
@@ -43,6 +47,15 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(address, 
     assert there.failures == []
     assert there.record.hardware.startswith("Ray: 2 nodes")
     assert coins.numbers(there) == coins.numbers(here) * 2
+
+
+def test_a_task_file_that_no_node_can_see_is_sent_to_them(address, seen_only_here):
+    file = shutil.copy(coins.FILE, seen_only_here / "mine.py")
+    resolver = Resolver({"mine": f"{file}:fair"})
+    design = read_design(coins.design(seeds=1) | {"tasks": ["mine"]})
+    study = conduct(prepare(design, resolver, "default", Layer()), resolver, Where(ray=address))
+    assert study.failures == []
+    assert study.cells[0].seeds[0].result.steps == 480
 
 
 def test_a_node_that_cannot_see_the_folder_is_named(address, seen_only_here):

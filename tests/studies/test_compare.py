@@ -39,7 +39,7 @@ def test_the_default_agent_meets_four_controls_on_one_budget():
         "ppo": {},
     }
     assert {(cell.budget, cell.unit) for cell in record.cells} == {(TASK.steps, "steps")}
-    assert "The goal heads reads side, steps." in record.design.notes
+    assert "Goal heads reads side, steps." in record.design.notes
 
 
 def test_a_task_with_no_goals_tests_only_memory():

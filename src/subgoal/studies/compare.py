@@ -1,5 +1,6 @@
 """`compare`: the ready-made study that asks whether hierarchy and memory help on a task."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -86,9 +87,14 @@ def _claims(question: str, agent: str, control: str) -> list[Table]:
 def _notes(task: Task, cells: list[Cell]) -> list[str]:
     if not task.goals:
         return ["The task has no goals, so there is no hierarchy to test."]
+    readers = defaultdict(list)
+    for goal, facts in facts_read(task).items():
+        readers[", ".join(facts) or "only the observation"].append(goal)
     notes = [
-        f"The goal {goal} reads {', '.join(facts) or 'no fact, only the observation'}."
-        for goal, facts in facts_read(task).items()
+        f"Goals {', '.join(goals)} read {facts}."
+        if goals[1:]
+        else f"Goal {goals[0]} reads {facts}."
+        for facts, goals in readers.items()
     ]
     notes.append("r-ppo and ppo get nothing from the goals. The other agents see their tests.")
     if scripted := [cell.agent for cell in cells if cell.resolved["controller.kind"] == "scripted"]:

@@ -60,10 +60,10 @@ def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) ->
 
     cells = cells_at(scale, overrides)
     check_questions(design, cells, resolver)
-    departures = (
-        find_departures(cells, cells_at("full", Layer())) if design.full is not None else None
-    )
-    return Record(design=design, cells=cells, departures=departures)
+    record = Record(design=design, cells=cells)
+    if design.full is not None:
+        record.departures = find_departures(cells, cells_at("full", Layer()))
+    return record
 
 
 def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
@@ -155,7 +155,10 @@ def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
             solved[id(plan)] = {}
             with contextlib.suppress(SubgoalError):
                 found = solve(resolver.sources[cell.task], task_settings(cell))
-                values = {"optimal": found.optimal, "best memoryless": found.memoryless}
+                values = {
+                    "optimal": found.optimal,
+                    "best deterministic memoryless": found.memoryless,
+                }
                 known = {name: value for name, value in values.items() if value is not None}
                 solved[id(plan)] = known | {"random": found.random}
         cell.exact = solved[id(plan)]

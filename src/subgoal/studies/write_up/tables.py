@@ -169,7 +169,7 @@ def goals_table(study: Study) -> Table:
         "choices point at the meta-controller, and timeouts at the controller."
     )
     header = ("task", "agent", "goal", *(field.replace("_", " ") for field in fields))
-    return Table("goals", caption, header, list(rows()), most_shown=25)
+    return Table("goals", caption, header, list(rows()), most_shown=60)
 
 
 def departures_table(study: Study) -> Table:
