@@ -15,7 +15,7 @@ def facts(env):
         "hands_free": env.carrying is None,
         "unlocked": not any(door.is_locked for door in doors),
         "opened": opened,
-        "x": int(env.agent_pos[0]),
+        "place": tuple(map(int, env.agent_pos)),
     }
 
 
@@ -39,11 +39,13 @@ drop = Goal(
 red = Goal("red door", reached=lambda _, info: "red" in info["opened"])
 blue = Goal("blue door", reached=lambda _, info: "blue" in info["opened"])
 # Places only. A goal such as "face the matching object" would give the answer away.
-look = Goal("start room", reached=lambda _, info: info["x"] == 1, once=True)
-fork = Goal("fork", reached=lambda _, info: info["x"] == 5, once=True)
+look = Goal("start room", reached=lambda _, info: info["place"][0] == 1, once=True)
+fork = Goal("fork", reached=lambda _, info: info["place"] == (5, 3), once=True)
+left = Goal("left arm", reached=lambda _, info: info["place"] == (5, 2), available=fork.reached)
+right = Goal("right arm", reached=lambda _, info: info["place"] == (5, 4), available=fork.reached)
 
 unlock = minigrid("Unlock", [key, door], steps=50_000)
 key_corridor = minigrid("KeyCorridorS3R1", [key, door, drop], steps=50_000)
 key_corridor_large = minigrid("KeyCorridorS3R3", [key, door, drop], steps=1_000_000)
 red_blue_doors = minigrid("RedBlueDoors-6x6", [red, blue], steps=200_000)
-memory = minigrid("MemoryS7", [look, fork], steps=1_000_000)
+memory = minigrid("MemoryS7", [look, fork, left, right], steps=1_000_000)

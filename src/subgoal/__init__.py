@@ -7,6 +7,8 @@ from subgoal.errors import SubgoalError, TaskError, UsageError
 from subgoal.tasks.registration import register_with_gymnasium
 from subgoal.tasks.task import Goal, Task
 
+__version__ = "0.1.0"
+
 # These import JAX, which takes a second, so they are loaded when first used.
 _LAZY = {
     "FiniteEnv": "subgoal.tasks.jax_env",

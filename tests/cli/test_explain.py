@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 from analysis import brute_force
-from analysis.command_line import command
+from command_line import command
 
 import subgoal
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from analysis.command_line import command
+from command_line import command
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -1,5 +1,5 @@
 import pytest
-from analysis.command_line import command
+from command_line import command
 
 
 def test_the_table_has_the_four_figures_and_a_verdict():

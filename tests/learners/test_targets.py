@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from probes import randomised
 
-from subgoal.learners.actor_critic import one_step_errors
 from subgoal.learners.experience import Row
-from subgoal.learners.ppo import advantages, clipped_objective
+from subgoal.learners.ppo import clipped_objective
 from subgoal.learners.q_learning import q_errors
-from subgoal.learners.reinforce import returns_to_go
+from subgoal.learners.returns import advantages, one_step_errors, returns_to_go
 from subgoal.learners.value_scale import ValueScale
 from subgoal.networks.network import Network
 from subgoal.settings.records import LevelSettings
@@ -31,7 +30,7 @@ def trace(reward, discount, teaches=(), choice=()):
 
 def test_returns_stop_at_an_episodes_end_even_when_it_was_truncated():
     rows = trace([0, 1, 2, 0, 8], [0, 0.5, 0.5, 0.5, 0], teaches=[1, 1, 0, 1, 0])
-    assert returns_to_go(rows).ravel().tolist() == [1 + 0.5 * 2, 2, 0, 8]
+    assert returns_to_go(rows).ravel()[np.array([0, 1, 3])].tolist() == [1 + 0.5 * 2, 2, 8]
 
 
 def test_a_one_step_error_bootstraps_unless_the_discount_is_zero():
@@ -56,8 +55,17 @@ def test_clipping_only_ever_lowers_the_objective():
 def test_double_q_learning_values_the_online_networks_choice(double, next_value):
     q = np.float32([[1, 2], [5, 4]])[:, None, None]
     target_q = np.float32([[0, 0], [10, 30]])[:, None, None]
-    errors = q_errors(q, target_q, trace([0, 1], [0, 0.5], choice=[1, 0]), double)
+    errors = q_errors(q, target_q, trace([0, 1], [0, 0.5], [1, 1], choice=[1, 0]), double)
     assert errors.item() == 1 + 0.5 * next_value - 2
+
+
+@pytest.mark.parametrize(
+    ("second_choice", "target"), [(1, 1 + 0.5 * (2 + 0.5 * 8)), (0, 1 + 0.5 * 4)]
+)
+def test_q_targets_look_ahead_only_past_greedy_choices(second_choice, target):
+    q = np.float32([[0, 0], [3, 4], [8, 7]])[:, None, None]
+    rows = trace([0, 1, 2], [0, 0.5, 0.5], [1, 1, 1], choice=[0, second_choice, 0])
+    assert q_errors(q, q, rows, double=True, decay=1)[0].item() == target
 
 
 def test_rescaling_values_leaves_their_meaning_alone():

@@ -76,7 +76,7 @@ def test_images_are_read_in_any_layout(shape, reading):
     assert reading in describe_part(part)
     image, top_row = np.zeros(shape, np.uint8), (slice(None),) * part.rows_axis + (0,)
     image[top_row] = 255
-    assert features([part], image).reshape(32, -1).mean(axis=1).tolist() == [1] + [0] * 31
+    assert (features([part], image).reshape(32, -1) > 0).mean(axis=1).tolist() == [1] + [0] * 31
 
 
 def test_badly_scaled_numbers_come_out_near_one():

@@ -99,6 +99,11 @@ class Agent(eqx.Module):
     def choice_limit(self) -> int | None:
         return self.outline.choice_limit if self.goals.hierarchy else None
 
+    @property
+    def cap(self) -> int | None:
+        """Where episodes are truncated, unless that is the task's own time limit."""
+        return None if self.max_steps == self.outline.max_steps else self.max_steps
+
     def deployed(self, learning: tuple[Learning | None, ...]) -> tuple[Network | None, ...]:
         """The networks to evaluate and to use."""
         pairs = zip(self.levels, learning, strict=True)

@@ -3,16 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 
-from subgoal.agents.act import Networks, act
+from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
-from subgoal.agents.carry import fresh_carry
-from subgoal.agents.percept import Sensed, perceive
-from subgoal.agents.schedule import Dials
+from subgoal.agents.flat_act import NOTHING_IMPOSED, Answer, FlatAct
 from subgoal.agents.tally import Ending
 from subgoal.errors import UsageError, unknown
 from subgoal.tasks.actions import to_env_action
@@ -20,10 +15,8 @@ from subgoal.tasks.observations import path_name
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Info, Task
 
-# A lane is all that is known of one environment's episode. It starts with these numbers.
-_GOAL, _OUT_OF_CHOICES, _HEADER = range(3)
-# `_step` answers with these, then the offered goals, the action, and the new carry.
-_PLAYING, _MOVES, _NEW_GOAL, _CHOSE, _ENDING, _ANSWER = range(6)
+# A lane is all that is known of one environment's episode. All zeros is a new episode.
+_GOAL_PLUS_ONE, _OUT_OF_CHOICES, _CARRY = 0, 1, slice(2, None)
 _MOST_IDLE_CHOICES = 100_000
 
 
@@ -38,6 +31,7 @@ class Choice(NamedTuple):
 
 
 Steer = Callable[[Choice], str]
+Told = Mapping[str, Collection[str] | None] | None
 
 
 class Policy:
@@ -52,40 +46,34 @@ class Policy:
     ) -> None:
         self.agent, self._names = agent, agent.outline.goal_names
         uses_goals = agent.goals.hierarchy or "goals" in agent.levels[0].settings.sees
-        self._needs_task = task is None and uses_goals and bool(agent.outline.goals)
-        self._sensor = Sensor(task, agent.outline)
-        self._blind = Sensor(None, agent.outline)
-        self._reader = self._sensor if uses_goals else self._blind
-        weights, self._structure = jax.tree.flatten(networks)
-        self._weights = jax.device_put(weights)
-        self._carry_size = sum(np.size(leaf) for leaf in jax.tree.leaves(fresh_carry(agent)))
-        self._choice_count = len(agent.levels[0].goals)
-        self._rng = np.random.default_rng(0) if sample else None
-        self._step = jax.jit(jax.vmap(self._step_one, in_axes=(None, 0, 0)))
+        self._lacks_tests = task is None and uses_goals and bool(agent.outline.goals)
+        self._sensor = Sensor(task if uses_goals else None, agent.outline)
+        self._blind_sensor = Sensor(None, agent.outline)
+        self._flat_act = FlatAct(agent, networks, sample)
         self.reset()
 
-    def reset(self, indices: Sequence[int] | None = None) -> None:
+    def reset(self, indices: Sequence[int] | np.ndarray | None = None) -> None:
         """Forget the episode; or, in a batch, the episodes at `indices`."""
         self.choices: list[Choice] = []
         if indices is None:
-            self._lanes = np.zeros((0, _HEADER + self._carry_size), np.float32)
-        elif len(self._lanes):
-            self._lanes[np.asarray(indices) if len(indices) else []] = 0
+            self._lanes = np.zeros((0, _CARRY.start + self._flat_act.carry_size), np.float32)
+        elif len(self._lanes) and len(indices):
+            self._lanes[np.asarray(indices)] = 0
 
     @property
     def goal(self) -> str | None:
         """The goal being pursued. None before the first step, and for a flat agent."""
-        return self.goals[0] if len(self._lanes) else None
+        return self._goal_of(self._lanes[0]) if len(self._lanes) else None
 
     @property
     def goals(self) -> list[str | None]:
         """`goal` for each environment of a batch."""
-        return [self._name(number) for number in self._lanes[:, _GOAL]]
+        return list(map(self._goal_of, self._lanes))
 
     @property
     def out_of_choices(self) -> bool:
         """The task's limit on goal choices has ended the episode. The policy still acts."""
-        return bool(self._lanes[:1, _OUT_OF_CHOICES].any())
+        return bool(len(self._lanes) and self._lanes[0, _OUT_OF_CHOICES])
 
     def snapshot(self) -> np.ndarray:
         """The memory and the open option, as one array that `numpy.save` can store."""
@@ -113,10 +101,8 @@ class Policy:
             reached: The goals that hold now. If given, the task's own tests are not run, and
                 `failed` and `available` (by default, every goal) stand in for the others.
         """
-        told = None
-        if reached is not None:
-            told = {"reached": reached, "failed": failed, "available": available}
-        return self._act([observation], [info or {}], [told], steer)[0]
+        told = {"reached": reached, "failed": failed, "available": available}
+        return self._act([observation], [info or {}], [None if reached is None else told], steer)[0]
 
     def act_batch(
         self,
@@ -124,142 +110,115 @@ class Policy:
         infos: Sequence[Info] | None = None,
         *,
         reached: Sequence[Collection[str]] | None = None,
+        failed: Sequence[Collection[str]] | None = None,
+        available: Sequence[Collection[str]] | None = None,
     ) -> list[Any]:
-        """One action per environment, each with a memory of its own."""
-        count = len(observations)
-        told = [None] * count if reached is None else [{"reached": names} for names in reached]
-        return self._act(observations, [{}] * count if infos is None else infos, told, None)
+        """`act` for several environments, each with a memory of its own."""
+        given = {"reached": reached, "failed": failed, "available": available}
+        count, lists = len(observations), {k: v for k, v in given.items() if v is not None}
+        infos = [{}] * count if infos is None else infos
+        if isinstance(infos, Mapping) or any(
+            len(each) != count for each in (infos, *lists.values())
+        ):
+            raise UsageError("Give lists with one entry for each environment.")
+        told = [{role: lists[role][n] for role in lists} if lists else None for n in range(count)]
+        return self._act(observations, infos, told, None)
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last step."""
         parts, signals = self._read([observation], [info], [None])
         signals[:, self._sensor.layout["truncated"]] = 1
-        ending = Ending(int(self._ask(parts, signals, np.full(1, -1))[0, _ENDING]))
-        return ending.word if ending else None
+        return Ending(self._ask(parts, signals, np.full(1, NOTHING_IMPOSED))[0].ending).word
 
     def _act(
         self,
         observations: Sequence[Any],
         infos: Sequence[Info],
-        told: Sequence[Any],
+        told: Sequence[Told],
         steer: Steer | None,
     ) -> list[Any]:
         count = len(observations)
         if not len(self._lanes):
             self._lanes = np.zeros((count, self._lanes.shape[1]), np.float32)
-        if not len(self._lanes) == count == len(infos) == len(told):
+        if len(self._lanes) != count:
             raise UsageError(
-                f"The policy holds {len(self._lanes)} episodes, and got {count} observations and "
-                f"{len(infos)} infos. Call reset() to change the size of the batch."
+                f"The policy holds {len(self._lanes)} episodes, and got {count} observations. "
+                "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(observations, infos, told)
-        self.choices, actions, imposed = [], {}, np.full(count, -1)
+        self.choices, actions, imposed = [], {}, np.full(count, NOTHING_IMPOSED)
         for _ in range(_MOST_IDLE_CHOICES):
-            answers = self._ask(parts, signals, imposed)
-            for index in set(range(count)) - set(actions):
-                lane, answer = self._lanes[index], answers[index]
-                if not answer[_PLAYING]:
-                    lane[_OUT_OF_CHOICES] = True
-                    continue
-                if answer[_CHOSE] and index == 0 and not lane[_OUT_OF_CHOICES]:
-                    choice = self._describe(lane, answer)
-                    if steer and imposed[0] < 0 and (wanted := steer(choice)) != choice.goal:
-                        imposed[0] = self._number(wanted, self._names[: self._choice_count])
-                        continue
-                    self.choices.append(choice)
-                lane[_GOAL], lane[_HEADER:] = answer[_NEW_GOAL] + 1, answer[-self._carry_size :]
-                imposed[index] = -1
-                if answer[_MOVES]:
+            for index, answer in enumerate(self._ask(parts, signals, imposed)):
+                if index not in actions and self._accept(index, answer, imposed, steer):
                     actions[index] = self._action(answer, observations[index], infos[index])
             if len(actions) == count:
                 return [actions[index] for index in range(count)]
         raise UsageError("Every goal on offer already holds, so the agent never moves.")
 
+    def _accept(self, index: int, answer: Answer, imposed: np.ndarray, steer: Steer | None) -> bool:
+        """Take an answer into its lane, or arrange to ask again. True if it is a move."""
+        lane = self._lanes[index]
+        if not answer.playing:
+            lane[_OUT_OF_CHOICES] = True
+            return False
+        if answer.chose and index == 0 and not lane[_OUT_OF_CHOICES]:
+            offered = tuple(self._names[goal] for goal in np.flatnonzero(answer.offered))
+            choice = Choice(
+                self._names[answer.goal], self._goal_of(lane), Ending(answer.ending).word, offered
+            )
+            if steer and imposed[0] == NOTHING_IMPOSED and (wanted := steer(choice)) != choice.goal:
+                imposed[0] = _number(wanted, self._names[: len(answer.offered)])
+                return False
+            self.choices.append(choice)
+        lane[_GOAL_PLUS_ONE], lane[_CARRY] = answer.goal + 1, answer.carry
+        imposed[index] = NOTHING_IMPOSED
+        return answer.moves
+
+    def _ask(self, parts: Any, signals: np.ndarray, imposed: np.ndarray) -> list[Answer]:
+        lanes = self._lanes
+        return self._flat_act(parts, signals, lanes[:, _CARRY], lanes[:, _OUT_OF_CHOICES], imposed)
+
     def _read(
-        self, observations: Sequence[Any], infos: Sequence[Info], told: Sequence[Any]
+        self, observations: Sequence[Any], infos: Sequence[Info], told: Sequence[Told]
     ) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
-        signals = np.array(list(map(self._signals, observations, infos, told)), np.float32)
-        columns = zip(*map(self._sensor.parts, observations), strict=True)
-        parts = []
+        columns, parts = zip(*map(self._sensor.parts, observations), strict=True), []
         for part, values in zip(self.agent.outline.parts, columns, strict=True):
             parts.append(np.array(values, part.dtype))
             if (shape := parts[-1].shape[1:]) != part.shape:
                 raise UsageError(f"The {path_name(part.path)} has shape {shape}, not {part.shape}.")
-        return tuple(parts), signals
+        return tuple(parts), np.array([*map(self._signals, observations, infos, told)], np.float32)
 
-    def _signals(self, observation: Any, info: Info, told: Mapping[str, Any] | None) -> list[Any]:
-        if told is None:
-            if self._needs_task:
-                raise UsageError(
-                    "This agent needs to know which goals are reached. Load it with task=..., "
-                    "or call act(observation, reached=[...])."
-                )
-            return self._reader.signals(observation, info)
-        signals, goals = self._blind.signals(observation, info), self._names[:-1]
-        for role, names in told.items():
+    def _signals(self, observation: Any, info: Info, told: Told) -> list[Any]:
+        if told is None and self._lacks_tests:
+            raise UsageError(
+                "This agent needs to know which goals are reached. Load it with task=..., "
+                "or call act(observation, reached=[...])."
+            )
+        sensor, goals = self._sensor if told is None else self._blind_sensor, self._names[:-1]
+        signals = sensor.signals(observation, info)
+        for role, names in (told or {}).items():
             if names is not None:
-                listed = [names] if isinstance(names, str) else names
-                numbers = {self._number(name, goals) for name in listed}
-                signals[self._blind.layout[role]] = [goal in numbers for goal in range(len(goals))]
+                numbers = {
+                    _number(name, goals) for name in ([names] if isinstance(names, str) else names)
+                }
+                signals[sensor.layout[role]] = [goal in numbers for goal in range(len(goals))]
         return signals
 
-    def _ask(self, parts: Any, signals: np.ndarray, imposed: np.ndarray) -> np.ndarray:
-        given = [self._lanes, signals, imposed[:, None]]
-        if self._rng:
-            shape = (len(signals), sum(self.agent.noise_widths))
-            given.append(self._rng.uniform(1e-7, 1 - 1e-7, shape))
-        return np.asarray(self._step(self._weights, parts, np.hstack(given, dtype=np.float32)))
-
-    def _step_one(self, weights: list[Any], parts: Any, given: jax.Array) -> jax.Array:
-        """`act` between two flat vectors, which cross into and out of JAX much faster than trees."""
-        agent = self.agent
-        sizes = [_HEADER, self._carry_size, self._sensor.layout["mask"].stop, 1]
-        header, flat, signals, imposed, noise = jnp.split(given, np.cumsum(sizes))
-        carry = ravel_pytree(fresh_carry(agent))[1](flat)
-        percept = perceive(agent.outline, Sensed(parts, signals))
-        # Past the limit nothing would stop it from choosing, for ever, a goal that holds.
-        beyond = header[_OUT_OF_CHOICES] > 0
-        carry = carry._replace(choices=carry.choices * ~beyond)
-        percept = percept._replace(available=percept.available & ~(beyond & percept.reached))
-        dials, networks = Dials((0.0,) * len(agent.levels)), self._structure.unflatten(weights)
-        carry, decision = act(
-            agent,
-            networks,
-            carry,
-            percept,
-            dials,
-            noise if self._rng else None,
-            imposed.astype(int),
-        )
-        command, meta = decision.command, (False, 0, jnp.ones(1))
-        if agent.goals.hierarchy:
-            meta = (decision.writes[1], decision.endings[0], decision.rows[1].available)  # type: ignore[assignment,union-attr]
-        return ravel_pytree((command[:3], meta, command.choice, carry))[0]
-
-    def _describe(self, lane: np.ndarray, answer: np.ndarray) -> Choice:
-        offered = np.flatnonzero(answer[_ANSWER : _ANSWER + self._choice_count])
-        return Choice(
-            goal=self._names[int(answer[_NEW_GOAL])],
-            previous=self._name(lane[_GOAL]),
-            ending=Ending(int(answer[_ENDING])).word if answer[_ENDING] else None,
-            offered=tuple(self._names[number] for number in offered),
-        )
-
-    def _action(self, answer: np.ndarray, observation: Any, info: Info) -> Any:
-        goal, actions = int(answer[_NEW_GOAL]), self.agent.outline.actions
+    def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
+        actions, goal = self.agent.outline.actions, answer.goal
         if not self.agent.scripted[goal]:
-            choice = answer[_ANSWER + self._choice_count : -self._carry_size]
-            return to_env_action(actions, choice[0] if actions.kind == "discrete" else choice)
+            discrete = actions.kind == "discrete"
+            return to_env_action(actions, answer.choice[0] if discrete else answer.choice)
         if goal not in self._sensor.scripts:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)
 
-    def _name(self, goal_plus_one: float) -> str | None:
-        known = goal_plus_one and self.agent.goals.hierarchy
-        return self._names[int(goal_plus_one) - 1] if known else None
+    def _goal_of(self, lane: np.ndarray) -> str | None:
+        known = lane[_GOAL_PLUS_ONE] and self.agent.goals.hierarchy
+        return self._names[int(lane[_GOAL_PLUS_ONE]) - 1] if known else None
 
-    @staticmethod
-    def _number(name: str, names: Sequence[str]) -> int:
-        if name not in names:
-            raise unknown("goal", name, names)
-        return names.index(name)
+
+def _number(name: str, names: Sequence[str]) -> int:
+    if name not in names:
+        raise unknown("goal", name, names)
+    return names.index(name)

@@ -21,8 +21,8 @@ class Ending(IntEnum):
     CUT = 4
 
     @property
-    def word(self) -> str:
-        return self.name.lower().replace("_", " ")
+    def word(self) -> str | None:
+        return self.name.lower().replace("_", " ") if self else None
 
 
 OPTION_COUNTS = ("reached", "failed", "timed_out", "cut")

@@ -2,18 +2,12 @@
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
-from subgoal.learners.experience import Ring, Row
+from subgoal.learners.experience import Ring
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of, mean_over
+from subgoal.learners.returns import one_step_errors
 from subgoal.networks.network import Network
-
-
-def one_step_errors(
-    values: Float[Array, "rows runs goals"], trace: Row
-) -> Float[Array, "steps runs goals"]:
-    """δ = r + γ v(s') − v(s). Whether the return ended is in `discount`."""
-    return trace.reward[1:] + trace.discount[1:] * jax.lax.stop_gradient(values[1:]) - values[:-1]
 
 
 class ActorCritic(Learner):

@@ -13,13 +13,11 @@ import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from subgoal.learners.actor_critic import one_step_errors
 from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
+from subgoal.learners.returns import PerGoal, advantages, one_step_errors
 from subgoal.learners.value_scale import ValueScale, weighted_mean
 from subgoal.networks.network import Network
-
-PerGoal = Float[Array, "steps runs goals"]
 
 _LARGEST_WEIGHT = 2.0
 _VALUE_WEIGHT = 0.5
@@ -34,18 +32,6 @@ class Targets(NamedTuple):
     log_probability: PerGoal
     advantage: PerGoal
     value: PerGoal
-
-
-def advantages(errors: PerGoal, discounts: PerGoal, weights: PerGoal, decay: float) -> PerGoal:
-    """Sums of later errors, cut short wherever a later step's weight is below 1."""
-
-    def look_back(later: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        error, discount, weight = step
-        advantage = error + discount * decay * later
-        return jnp.minimum(weight, 1) * advantage, advantage
-
-    steps = (errors, discounts, weights)
-    return jax.lax.scan(look_back, jnp.zeros_like(errors[0]), steps, reverse=True)[1]
 
 
 def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:

@@ -10,6 +10,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of, mean_over
+from subgoal.learners.returns import PerGoal, advantages
 from subgoal.networks.network import Network
 
 QValues = Float[Array, "rows runs goals choices"]
@@ -24,13 +25,17 @@ def q_values(network: Network, trace: Row) -> QValues:
     return logits_of(evaluated, trace)
 
 
-def q_errors(
-    q: QValues, target_q: QValues, trace: Row, double: bool
-) -> Float[Array, "steps runs goals"]:
-    """If `double`, the online network picks the next choice and the target network values it."""
-    best = jnp.argmax(q[1:] if double else target_q[1:], axis=-1)
-    target = trace.reward[1:] + trace.discount[1:] * _of_choice(target_q[1:], best)
-    return jax.lax.stop_gradient(target) - _of_choice(q[:-1], trace.choice[:-1, :, None])
+def q_errors(q: QValues, target_q: QValues, trace: Row, double: bool, decay: float = 0) -> PerGoal:
+    """If `double`, the online network picks the next choice and the target network values it.
+
+    With a `decay`, targets look further ahead while the choices were greedy (Watkins's Q(λ)).
+    """
+    best, taken = jnp.argmax(q if double else target_q, axis=-1), trace.choice[:, :, None]
+    target = trace.reward[1:] + trace.discount[1:] * _of_choice(target_q, best)[1:]
+    expected = jnp.where(trace.teaches, _of_choice(target_q, taken), 0)[:-1]
+    greedy = (trace.teaches & (best == taken))[:-1]
+    target = expected + advantages(target - expected, trace.discount[1:], greedy, decay)
+    return jax.lax.stop_gradient(target) - _of_choice(q, taken)[:-1]
 
 
 def _of_choice(q: Array, choice: Array) -> Array:
@@ -56,6 +61,9 @@ class QLearning(Learner):
 
     def first_extra(self, network: Network) -> Network:
         return jax.tree.map(np.copy, network)
+
+    def deployed(self, learning: Learning) -> Network:
+        return learning.extra if self.settings.play_target else learning.network
 
     def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
         stored = ring.written.sum()
@@ -85,12 +93,13 @@ class QLearning(Learner):
         return trace._replace(teaches=trace.teaches & warm[..., None])
 
     def _fit(self, learning: Learning, trace: Row) -> Learning:
-        target_q = q_values(learning.extra, trace)
+        settings, target_q = self.settings, q_values(learning.extra, trace)
 
         def loss(network: Network) -> Array:
-            errors = q_errors(q_values(network, trace), target_q, trace, self.settings.double)
+            q = q_values(network, trace)
+            errors = q_errors(q, target_q, trace, settings.double, settings.trace_decay)
             errors = jnp.where(trace.teaches[:-1], errors, 0)
-            losses = optax.huber_loss(errors) if self.settings.huber else errors**2 / 2
+            losses = optax.huber_loss(errors) if settings.huber else errors**2 / 2
             return mean_over(losses, trace.teaches[:-1])
 
         learning = self.descend(learning, loss)

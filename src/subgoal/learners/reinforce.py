@@ -2,26 +2,14 @@
 
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, PRNGKeyArray
 
-from subgoal.learners.experience import Ring, Row
+from subgoal.learners.experience import Ring
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of, mean_over
+from subgoal.learners.returns import returns_to_go
 from subgoal.networks.network import Network
-
-
-def returns_to_go(trace: Row) -> Float[Array, "steps runs goals"]:
-    """Each choice's return. With no value to bootstrap from, it stops where teaching does."""
-
-    def look_back(later: Array, step: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        teaches, reward, discount = step
-        value = teaches * (reward + discount * later)
-        return value, value
-
-    steps = (trace.teaches[:-1], trace.reward[1:], trace.discount[1:])
-    return jax.lax.scan(look_back, jnp.zeros_like(trace.reward[0]), steps, reverse=True)[1]
 
 
 class Reinforce(Learner):

@@ -81,15 +81,15 @@ def _categories(part: Part, frames: Array) -> Array:
     beyond = jnp.maximum(codes - (counts - 1), 0)[..., None]
     # A code past the last category lights that one more brightly, so that none is lost.
     one_hot = (codes[..., None] - beyond == categories) * (1 + beyond / len(categories))
-    if len(part.scale) == 1:
-        return one_hot
-    return one_hot[..., categories < counts[:, None]]
+    if len(part.scale) > 1:
+        one_hot = one_hot[..., categories < counts[:, None]]
+    return one_hot.reshape(*frames.shape[:2], -1) - np.float32(part.frequencies or 0)
 
 
 def _image(part: Part, frames: Array) -> Array:
     rows = 2 + part.rows_axis
     image = jnp.moveaxis(frames, (rows, rows + 1), (1, 2))
-    return image.reshape(*image.shape[:3], -1) / np.float32(part.scale[0])
+    return (image.reshape(*image.shape[:3], -1) - np.float32(part.offset)) / np.float32(part.scale)
 
 
 _READERS = {"numbers": _numbers, "categories": _categories, "image": _image}

@@ -13,6 +13,7 @@ import filelock
 import msgspec
 import tomli_w
 
+from subgoal import __version__
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs.files import write_bytes, writing
 from subgoal.settings.outline import Outline
@@ -21,7 +22,7 @@ from subgoal.settings.parsing import flatten, read_toml
 FORMAT = 1
 MANIFEST, SETTINGS, SUMMARY, CURVE = "run.json", "settings.toml", "summary.json", "curve.png"
 _LOCK = ".lock"
-_PACKAGES = ("subgoal", "jax", "equinox", "optax", "gymnasium", "numpy")
+_PACKAGES = ("jax", "equinox", "optax", "gymnasium", "numpy")
 
 
 class Manifest(msgspec.Struct, kw_only=True):
@@ -38,7 +39,7 @@ class Manifest(msgspec.Struct, kw_only=True):
 
 def versions() -> dict[str, str]:
     installed = {name: importlib.metadata.version(name) for name in _PACKAGES}
-    return {"python": platform.python_version(), **installed}
+    return {"subgoal": __version__, "python": platform.python_version(), **installed}
 
 
 def unused_folder(parent: Path, stem: str) -> Path:

@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,7 +20,7 @@ from subgoal.runs.checkpoint import Bookmark
 from subgoal.runs.monitors import Callback, Monitor, Status
 from subgoal.runs.plan import Plan
 from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, EpisodeTable, Table
-from subgoal.training.driver import UNLIMITED, Budget, Chunk, Driver, Group, cores
+from subgoal.training.driver import UNLIMITED, Budget, Chunk, Driver, Group, in_threads
 from subgoal.training.evaluation import Evaluation, Occasion, default_episodes, evaluate
 from subgoal.training.state import State
 
@@ -100,10 +99,10 @@ class Session:
                 lane.stop()
         interval = self.plan.settings.run.checkpoint_seconds
         next_save, unsaved, compiled = self.seconds + interval, False, False
-        with _deferred_interrupt() as interrupted, ThreadPoolExecutor(2 * cores() + 1) as pool:
+        with _deferred_interrupt() as interrupted:
             while not interrupted.is_set() and (active := self._active()):
                 stages = {lane.seed: self._next_stage(lane) for lane in active}
-                chunks, compiled, unsaved = self._advance(pool, stages, compiled), True, True
+                chunks, compiled, unsaved = self._advance(stages, compiled), True, True
                 statuses = self._record(chunks, stages)
                 for monitor in monitors:
                     monitor(statuses)
@@ -147,17 +146,13 @@ class Session:
 
         return Budget(*map(next_mark, self.plan.budget, (lane.steps, lane.episodes)))
 
-    def _advance(
-        self, pool: ThreadPoolExecutor, stages: dict[int, Budget], compiled: bool
-    ) -> dict[int, Chunk]:
+    def _advance(self, stages: dict[int, Budget], compiled: bool) -> dict[int, Chunk]:
         def advance(group: Group) -> dict[int, Chunk]:
             chunks = group.advance([stages.get(seed, Budget()) for seed in group.seeds])
             return dict(zip(group.seeds, chunks, strict=True))
 
         groups = [group for group in self.groups if not stages.keys().isdisjoint(group.seeds)]
-        # Threads that met an uncompiled program together would each compile it.
-        alone = groups[: not compiled or len(groups) == 1]
-        results = [*map(advance, alone), *pool.map(advance, groups[len(alone) :])]
+        results = in_threads(advance, groups, warm=compiled)
         return {
             seed: chunk for result in results for seed, chunk in result.items() if seed in stages
         }

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -56,9 +56,8 @@ def train(
     )
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
-    run = carry_out(
-        plan, None if out is None else Path(out).expanduser(), target, callback, progress
-    )
+    path = None if out is None else Path(out).expanduser()
+    run = carry_out(plan, path, target, callback, progress, _say_how_to_resume)
     draw_curve(run)
     return run
 
@@ -69,6 +68,7 @@ def carry_out(
     target: float | None = None,
     callback: Callback | None = None,
     progress: bool = False,
+    on_interrupt: Callable[[Path], None] | None = None,
 ) -> Run:
     if plan.settings.run.tensorboard:
         import_extra("tensorboardX", "tensorboard")
@@ -104,10 +104,15 @@ def carry_out(
         try:
             session.train(monitors, callback, target)
         except KeyboardInterrupt:
-            print(f"Stopped. To resume, train the same again with --out {path}", file=sys.stderr)
+            if on_interrupt:
+                on_interrupt(path)
             raise
         folder.write_json(path / folder.SUMMARY, _summarise(session))
     return Run(path, plan.task)
+
+
+def _say_how_to_resume(path: Path) -> None:
+    print(f"Stopped. To resume, train the same again with --out {path}", file=sys.stderr)
 
 
 def _summarise(session: Session) -> Summary:

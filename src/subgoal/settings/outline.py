@@ -21,6 +21,8 @@ class Part(Record, frozen=True):
     """Subtracted first: one entry for all elements, or one each."""
     scale: tuple[float, ...] = (1.0,)
     """The divisor of numbers and images, or how many categories there are."""
+    frequencies: tuple[float, ...] = ()
+    """Subtracted from a grid's one-hot features, or its constant cells would drown the rest."""
     rows_axis: int = 0
     """An image's rows; its columns follow, and every other axis counts as channels."""
 

@@ -62,6 +62,7 @@ _PUBLISHED = {
     learning_rate=0.001,
     max_gradient=0.0,
     all_goals=False,
+    trace_decay=0.0,
 )
 
 _PAPER = (
@@ -88,21 +89,33 @@ _PAPER_Q = _both(
 
 _THESIS = (
     _PUBLISHED
-    | {"training.envs": 16, "training.period": 1}
+    | {"training.envs": 16, "training.period": 4}
     | _both(
         learner="q",
-        gamma=0.99,
         convolutions=[(32, 3, 4), (32, 3, 2), (32, 3, 1), (256, 3, 1)],
-        layers=[256],
+        layers=[64],
+        normalise=True,
         memory="lstm",
-        memory_size=256,
         head_layers=[],
+        stored_states=True,
+        target_rate=0.02,
+        play_target=True,
+        epsilon_span=2_000,
     )
-    | _meta(reward="extrinsic", trace_length=1, batch=12, replay=20_000, replay_start=200)
-    | _controller(clear="option", trace_length=8, warm_up=4, batch=4, replay_start=10_000)
+    | _meta(reward="extrinsic", gamma=0.99, semi_markov=True)
+    | _meta(trace_length=2, batch=12, replay=5_000, replay_start=100)
+    | _controller(clear="option", gamma=0.9, learning_rate=0.002, trace_decay=0.8, all_goals=True)
+    | _controller(trace_length=8, batch=32, replay_start=2_000)
 )
+_THESIS_WHEN: dict[Trait, Changes] = {
+    "images": _both(layers=[256], memory_size=256, learning_rate=0.0005)
+}
+_V2 = _meta(sees=["memory below"], layers=[64, 64, 64]) | _controller(kind="learned")
+_V2_WHEN: dict[Trait, Changes] = {
+    "images": {**_THESIS_WHEN["images"], **_meta(layers=[200, 200, 256])}
+}
 _THESIS_FLAT = {"goals.hierarchy": False} | _controller(reward="classical", clear="episode")
-_STACKED = _both(memory="none", frames=4) | _controller(trace_length=1, warm_up=0, batch=32)
+_STACKED = _both(memory="none", frames=4, head_layers=[64]) | _meta(trace_length=1)
 
 AGENTS = {
     "rh-ppo": Preset("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
@@ -128,16 +141,17 @@ AGENTS = {
     "h-dqn": Preset(
         "The paper: two feedforward levels, Q-learning", _PAPER | _PAPER_Q, _PAPER_WHEN, patience=4
     ),
-    "hdrqn-v1": Preset("The thesis: two LSTM levels on observations, Q-learning", _THESIS),
+    "hdrqn-v1": Preset("The thesis: two LSTM levels on observations", _THESIS, _THESIS_WHEN),
     "hdrqn-v2": Preset(
-        "The thesis: the meta-controller sees the controller's LSTM",
-        _THESIS
-        | _meta(sees=["memory below"], layers=[200, 200, 256])
-        | _controller(kind="learned"),
+        "The thesis: the meta-controller sees the controller's LSTM", _THESIS | _V2, _V2_WHEN
     ),
-    "h-dqn-stacked": Preset("The thesis: h-DQN on the last four frames", _THESIS | _STACKED),
-    "drqn": Preset("The thesis: one LSTM level, Q-learning", _THESIS | _THESIS_FLAT),
+    "h-dqn-stacked": Preset(
+        "The thesis: h-DQN on the last four frames", _THESIS | _STACKED, _THESIS_WHEN
+    ),
+    "drqn": Preset("The thesis: one LSTM level", _THESIS | _THESIS_FLAT, _THESIS_WHEN),
     "dqn": Preset(
-        "The thesis: one level on the last four frames", _THESIS | _STACKED | _THESIS_FLAT
+        "The thesis: one level on the last four frames",
+        _THESIS | _STACKED | _THESIS_FLAT,
+        _THESIS_WHEN,
     ),
 }

@@ -53,7 +53,7 @@ class LevelSettings(Record, frozen=True):
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
     entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.02
     barrier: Annotated[float, _about("weight that keeps every choice a little likely", ge=0)] = 0.01
-    trace_decay: Annotated[float, _about("λ of the advantage estimate", ge=0, le=1)] = 0.8
+    trace_decay: Annotated[float, _about("λ: how far targets look past one step", ge=0, le=1)] = 0.8
     average: Annotated[
         float, _about("evaluate weights averaged over up to this many updates", ge=1)
     ] = 30.0
@@ -73,6 +73,7 @@ class LevelSettings(Record, frozen=True):
     dueling: Annotated[bool, _about("a dueling head")] = True
     huber: Annotated[bool, _about("Huber loss, not squared")] = False
     target_rate: Annotated[float, _about("rate of the soft target update", gt=0, le=1)] = 0.001
+    play_target: Annotated[bool, _about("evaluate the target network, an average")] = False
     epsilon_end: Annotated[float, _about("ε falls from 1 to this", ge=0, le=1)] = 0.1
     epsilon_span: Annotated[float, _about("how long that takes", gt=0)] = 10_000.0
     epsilon_unit: Annotated[Literal["choices", "episodes"], _about("what the span counts")] = (
@@ -141,7 +142,7 @@ class Settings(Record, frozen=True):
 
 SECTIONS: dict[str, type[Record]] = dict(Settings.__annotations__)
 
-_SHARED = {"trace_length", "batch", "all_goals"}
+_SHARED = {"trace_length", "trace_decay", "batch", "all_goals"}
 LEARNER_SETTINGS: dict[str, set[str]] = {
     "ppo": _SHARED
     | {
@@ -150,14 +151,21 @@ LEARNER_SETTINGS: dict[str, set[str]] = {
         "clip",
         "entropy",
         "barrier",
-        "trace_decay",
         "average",
         "foresight",
     },
     "reinforce": {"random_episodes"},
     "actor-critic": set(),
     "q": _SHARED
-    | {"replay", "replay_start", "updates", "warm_up", "stored_states", "target_rate"}
+    | {
+        "replay",
+        "replay_start",
+        "updates",
+        "warm_up",
+        "stored_states",
+        "target_rate",
+        "play_target",
+    }
     | {"double", "dueling", "huber", "epsilon_end", "epsilon_span", "epsilon_unit"},
 }
 """The settings that only some learners read."""

@@ -26,6 +26,7 @@ class JaxEnv(ABC):
     """One environment as pure functions of a state, which is any tree of arrays.
 
     The tests and scripts of its goals are traced, so they use `&`, `|` and `~`, not `and` or `if`.
+    Its attributes are compiled in, so make a new one rather than changing them.
     """
 
     observation_space: gym.Space

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import importlib
 import pkgutil
 import runpy
@@ -13,7 +14,7 @@ from typing import Any
 import gymnasium as gym
 
 from subgoal.errors import UsageError, describe, unknown
-from subgoal.settings.catalogue import TASKS
+from subgoal.settings.catalogue import TASKS, Record
 from subgoal.settings.parsing import build_record
 from subgoal.tasks.task import Task
 
@@ -21,9 +22,7 @@ from subgoal.tasks.task import Task
 def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None) -> Task:
     """The named task. `settings` are the `task.*` keys of a built-in one, without the prefix."""
     if isinstance(task, str) and task in TASKS:
-        entry = TASKS[task]
-        record = build_record(entry.settings, settings or {}, "task")
-        return dataclasses.replace(pkgutil.resolve_name(entry.builder)(record), name=task)
+        return _built_in(task, build_record(TASKS[task].settings, settings or {}, "task"))
     if isinstance(task, Task):
         found = task if task.name else dataclasses.replace(task, name=_default_name(task))
     elif not isinstance(task, str | Path):
@@ -37,6 +36,12 @@ def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None
             f"task.{next(iter(settings))} cannot be set: only built-in tasks have settings."
         )
     return found
+
+
+@functools.lru_cache(maxsize=32)
+def _built_in(name: str, settings: Record) -> Task:
+    """The same settings give the same object, so that programs compiled for it are reused."""
+    return dataclasses.replace(pkgutil.resolve_name(TASKS[name].builder)(settings), name=name)
 
 
 def _default_name(task: Task) -> str:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 from gymnasium import spaces
 
@@ -92,17 +93,28 @@ def _read_leaf(path: Path, space: spaces.Space, values: Sequence[Any]) -> Part:
     small = max(shape, default=1) <= _MAX_GRID_SIDE
     if whole and span.max() > 2 and (small or len(shape) < 2):
         if span.max() <= _MAX_DECLARED_CODES:
-            return part("categories", "int32", space.low, span)
+            return _centred(part("categories", "int32", space.low, span), seen)
         if len(shape) > 1 and seen.min() >= 0 and 0 < seen.max() < _SMALL_CODES:
-            return part("categories", "uint8" if bytes_ else "int32", 0, _SMALL_CODES)
+            return _centred(
+                part("categories", "uint8" if bytes_ else "int32", 0, _SMALL_CODES), seen
+            )
     dtype = "uint8" if bytes_ else "float32"
     sides = [min(pair) for pair in zip(shape, shape[1:], strict=False)]
     if max(sides, default=0) >= _MIN_IMAGE_SIDE:
-        brightest = space.high.max() if bytes_ else np.abs(seen).max() or 1
-        return part("image", dtype, 0, brightest, rows_axis=int(np.argmax(sides)))
+        contrast = max(seen.std(), space.high.max() / 8 if bytes_ else 0) or 1
+        return part("image", dtype, seen.mean(), 2 * contrast, rows_axis=int(np.argmax(sides)))
     if bytes_:
         return part("numbers", dtype, 0, np.maximum(space.high, 1))
     return part("numbers", dtype, *_standardise(seen))
+
+
+def _centred(part: Part, seen: np.ndarray) -> Part:
+    codes = seen.reshape(len(seen), -1) - part.offset
+    counts = np.broadcast_to(np.int32(part.scale), codes.shape[1])
+    shares = [np.mean(codes[:, [n]] == np.arange(count), axis=0) for n, count in enumerate(counts)]
+    return msgspec.structs.replace(
+        part, frequencies=tuple(np.concatenate(shares).round(2).tolist())
+    )
 
 
 def _standardise(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -127,7 +139,7 @@ def describe_part(part: Part) -> str:
         where = "first" if part.rows_axis else "last"
         channels = count // (rows * columns)
         layout = "grey" if channels == 1 else f"{channels} channels, {where}"
-        return f"a {rows}×{columns} image ({layout}), divided by {part.scale[0]:g}"
+        return f"a {rows}×{columns} image ({layout})"
     if part.kind == "categories":
         return f"{count} categor{'y' if count == 1 else 'ies'}, one-hot: {part.features} features"
     scaled = (part.offset, part.scale) != ((0,), (1,))

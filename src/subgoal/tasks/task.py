@@ -61,7 +61,7 @@ class Goal:
             raise UsageError(f"`controller` of {owner} must be a function of (observation, info).")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """An environment and its goals. With no goals, it trains flat.
 
@@ -72,8 +72,8 @@ class Task:
         success: Whether an episode succeeded, read on its last step.
         label: The name that `explain` gives a state.
         action_mask: The key of `info` that says which actions are allowed.
-        choice_limit: Ends an episode after this many goal choices. Every goal is then offered,
-            and choosing one that already holds spends a choice without moving.
+        choice_limit: Ends an episode after this many goal choices. A goal that already holds is
+            then still offered, and choosing it spends a choice without moving.
         steps: The default training budget.
         name: Names the task in run folders and reports.
     """

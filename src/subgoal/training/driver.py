@@ -1,8 +1,9 @@
 """What the loop above the drivers sees of them. A driver writes nothing."""
 
 import os
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, Protocol, TypeVar
 
 import jax
 import numpy as np
@@ -11,6 +12,9 @@ from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.training.state import State
 from subgoal.training.steps import Manner
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 UNLIMITED = np.iinfo(np.int32).max
 
@@ -64,6 +68,18 @@ class Driver(Protocol):
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(work: Callable[[T], R], items: Sequence[T], warm: bool = False) -> list[R]:
+    """Compiled programs release the interpreter's lock, so threads use every core.
+
+    Unless the programs are known to be `warm`, the first item goes alone: threads that met an
+    uncompiled program together would each compile it.
+    """
+    alone = items[: not warm or len(items) == 1]
+    results = list(map(work, alone))
+    with ThreadPoolExecutor(2 * cores() + 1) as pool:
+        return results + list(pool.map(work, items[len(alone) :]))
 
 
 def ticks_per_chunk(agent: Agent, shapes: State, work_per_move: float = 0) -> int:

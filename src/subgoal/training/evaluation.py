@@ -85,14 +85,13 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
         if agent.goals.hierarchy and agent.goals.own_goal
         else outline.goal_names[:-1]
     )
-    unlimited = agent.max_steps != outline.max_steps
     return Evaluation(
         mean_return=_tidy(mean),
         interval=(_tidy(mean - margin), _tidy(mean + margin)) if count > 1 else None,
         success=float(column["success"].mean()) if outline.has_success else None,
         length=float(column["length"].mean()),
         evaluated=count,
-        capped=int(np.sum(column["length"] >= agent.max_steps)) if unlimited else 0,
+        capped=int(np.sum(column["length"] >= (agent.cap or math.inf))),
         goals=diagnose(column, shown),
     )
 

@@ -2,8 +2,8 @@
 
 import contextlib
 import math
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -18,7 +18,7 @@ from subgoal.agents.tally import columns
 from subgoal.errors import TaskError, UsageError
 from subgoal.learners.learner import zeros
 from subgoal.tasks.task import Task
-from subgoal.training.driver import Budget, Chunk, Group, cores, ticks_per_chunk
+from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, ticks_per_chunk
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
 from subgoal.training.state import STREAMS, Experience, State, key_for, state_shapes, widen
 from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
@@ -38,13 +38,6 @@ class HostDriver:
         self._recipe = Recipe(task, agent.outline, agent.scripted, agent.max_steps)
         self.shapes = state_shapes(agent, None)
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
-        # Flattening modules is slow, so the per-step calls take their arrays as a plain list.
-        self._fixed = jax.tree.structure((agent, self.shapes.networks))
-        self.tick = jax.jit(self._tick, donate_argnames="experience")
-        self.learn = jax.jit(learn, donate_argnames="learning")
-        self._play_tick = jax.jit(
-            self._evaluation_tick, static_argnames="manner", donate_argnames="carry"
-        )
 
     def groups(self, states: Sequence[State]) -> list[Group]:
         devices = jax.local_devices()
@@ -69,56 +62,38 @@ class HostDriver:
     def evaluate(
         self, networks: Sequence[Networks], seeds: Sequence[int], episodes: int, manner: Manner
     ) -> list[np.ndarray]:
-        def play(networks: Networks, seed: int) -> np.ndarray:
+        def play(pair: tuple[Networks, int]) -> np.ndarray:
             batch = self.make_batch(_EVALUATED_TOGETHER, min(len(seeds), cores()))
             with contextlib.closing(batch):
                 try:
-                    return self._play(batch, networks, seed, episodes, manner)
+                    return self._play(batch, *pair, episodes, manner)
                 except TaskError as error:
                     raise TaskError(f"In evaluation: {error}") from error
 
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(play, networks, seeds))
+        return in_threads(play, list(zip(networks, seeds, strict=True)), warm=True)
 
     def _play(
         self, batch: Any, networks: Networks, seed: int, episodes: int, manner: Manner
     ) -> np.ndarray:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
-        fixed = jax.device_put(jax.tree.leaves((self.agent, networks)))
-        carry = zeros(widen(fresh_carry(self.agent), _EVALUATED_TOGETHER))
+        tick = _bind(_evaluation_tick, *jax.device_put((self.agent, networks)), manner)
+        carry = jax.device_put(zeros(widen(fresh_carry(self.agent), _EVALUATED_TOGETHER)))
         left = [len(share) for share in np.array_split(range(episodes), _EVALUATED_TOGETHER)]
         batch.seed(env_seeds("evaluation", seed, 0, _EVALUATED_TOGETHER))
         orders, rows, ticks = [_RESET] * _EVALUATED_TOGETHER, [], 0
+        cap = self.agent.cap or math.inf
         while any(left):
             address = np.int32([seed, ticks])
-            carry, packed, latest = self._play_tick(
-                fixed, carry, batch.obey(orders), address, manner
-            )
+            carry, packed, latest = tick(carry, batch.obey(orders), address)
             orders, ticks = _unpack(packed, self.agent), ticks + 1
-            for index, (playing, *_) in enumerate(orders):
-                if left[index] and not playing:
-                    rows.append(np.array(latest)[index])
-                    left[index] -= 1
-                    if rows[-1][0] >= self._recipe.max_steps > (self.agent.outline.max_steps or 0):
-                        # It may never end, and a thousand such episodes would take very long.
-                        left = [min(count, int(order[0])) for count, order in zip(left, orders)]  # noqa: B905
+            for index in filter(left.__getitem__, _ended(orders)):
+                rows.append(np.array(latest)[index])
+                left[index] -= 1
+                if rows[-1][0] >= cap:
+                    # It may never end, and a thousand such episodes would take very long.
+                    left = [min(count, other != index) for other, count in enumerate(left)]
             orders = [order if count else _WAIT for order, count in zip(orders, left, strict=True)]
         return np.array(rows)
-
-    def _tick(self, fixed: list[Any], experience: Experience, readings: Any) -> tuple[Any, ...]:
-        agent, networks = self._fixed.unflatten(fixed)
-        experience, endings = act_and_remember(agent, networks, experience, Sensed(*readings))
-        return experience, _pack(experience.command), endings.rows
-
-    def _evaluation_tick(
-        self, fixed: list[Any], carry: Carry, readings: Any, address: jax.Array, manner: Manner
-    ) -> tuple[Any, ...]:
-        agent, networks = self._fixed.unflatten(fixed)
-        key = key_for("evaluation", *address)
-        carry, command, rows = act_to_evaluate(
-            agent, networks, carry, Sensed(*readings), key, manner
-        )
-        return carry, _pack(command), rows
 
 
 class HostGroup:
@@ -149,15 +124,15 @@ class HostGroup:
             if self._steps >= budget.steps or self._episodes >= budget.episodes:
                 break
             learning, experience, _ = self._state
-            fixed = jax.tree.leaves((self._agent, self._state.networks))
+            tick = _bind(_tick, self._agent, self._state.networks)
             for _ in range(driver.agent.period):
-                experience, packed, latest = driver.tick(fixed, experience, self._move())
+                experience, packed, latest = tick(experience, self._move())
                 self._orders = _unpack(packed, driver.agent)
-                if over := [index for index, order in enumerate(self._orders) if not order[0]]:
+                if over := _ended(self._orders):
                     rows.append(np.asarray(latest)[over])
                     ended_at += [self._steps] * len(over)
                     self._episodes += len(over)
-            self._state = State(driver.learn(self._agent, learning, experience), experience, None)
+            self._state = State(_learn(self._agent, learning, experience), experience, None)
         return [Chunk(self._steps, self._episodes, np.array(ended_at), np.concatenate(rows))]
 
     def _move(self) -> Any:
@@ -177,6 +152,40 @@ class HostGroup:
 def env_seeds(stream: str, seed: int, ticks: int, count: int) -> list[int]:
     entropy = np.random.SeedSequence([STREAMS.index(stream), seed, ticks])
     return (entropy.generate_state(count) >> 1).tolist()
+
+
+def _bind(step: Callable[..., Any], agent: Agent, networks: Networks, *static: Any) -> Any:
+    """`step`, compiled. Flattening modules is slow, so it is done here and not on every call."""
+    leaves, structure = jax.tree.flatten((agent, networks))
+    return partial(_compile(step, structure, *static), leaves)
+
+
+@lru_cache(maxsize=64)
+def _compile(step: Callable[..., Any], structure: Any, *static: Any) -> Callable[..., Any]:
+    def flat_step(leaves: list[Any], carried: Any, *given: Any) -> Any:
+        return step(*structure.unflatten(leaves), carried, *given, *static)
+
+    return jax.jit(flat_step, donate_argnames="carried")
+
+
+def _tick(agent: Agent, networks: Networks, experience: Experience, readings: Any) -> Any:
+    experience, endings = act_and_remember(agent, networks, experience, Sensed(*readings))
+    return experience, _pack(experience.command), endings.rows
+
+
+def _evaluation_tick(
+    agent: Agent, networks: Networks, carry: Carry, readings: Any, address: Any, manner: Manner
+) -> Any:
+    key, sensed = key_for("evaluation", *address), Sensed(*readings)
+    carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, manner)
+    return carry, _pack(command), rows
+
+
+_learn = jax.jit(learn, donate_argnames="learning")
+
+
+def _ended(orders: Sequence[Order]) -> list[int]:
+    return [index for index, (playing, *_) in enumerate(orders) if not playing]
 
 
 def _pack(command: Command) -> jax.Array:

@@ -1,5 +1,6 @@
 """Runs one seed's program for several at once."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -29,3 +30,10 @@ class SideBySide:
 
     def pick(self, tree: PyTree, index: int) -> PyTree:
         return tree if self.width == 1 else jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+def seeds_per_program(seeds: int) -> int:
+    """One seed leaves an accelerator idle. On a CPU, seeds take turns on the cores instead."""
+    if jax.default_backend() == "cpu":
+        return 1
+    return math.ceil(seeds / jax.local_device_count())

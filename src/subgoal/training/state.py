@@ -6,14 +6,14 @@ import jax
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
-from subgoal.agents.act import Command, Networks, act
+from subgoal.agents.act import Command, Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry, fresh_carry
-from subgoal.agents.percept import Sensed, perceive
-from subgoal.agents.schedule import Dials, Progress
+from subgoal.agents.schedule import Progress
 from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learning, zeros
-from subgoal.tasks.sensing import signal_layout
+from subgoal.networks.encoder import Inputs
+from subgoal.networks.memory import state_size
 
 STREAMS = ("acting", "environment", "learning", "evaluation")
 
@@ -50,47 +50,52 @@ def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
     return tuple(level.start(rng) if level.learns else None for level in agent.levels)
 
 
-def experience_shapes(agent: Agent, row_shapes: tuple[Row | None, ...]) -> Any:
-    envs, count = agent.envs, jax.ShapeDtypeStruct((), np.int32)
-    rings = []
-    for height, (level, row) in enumerate(zip(agent.levels, row_shapes, strict=True)):
-        rows = widen(row and as_stored(row, height), level.learner.capacity, envs)
-        rings.append(row and Ring(rows, widen(count, envs), widen(count, envs)))
-    progress: Any = (count, count, count, jax.ShapeDtypeStruct((), np.float32), count)
-    carry, command = widen((fresh_carry(agent), reset_command(agent)), envs)
-    return Experience(count, Progress(*progress), carry, command, tuple(rings))  # type: ignore[arg-type]
-
-
 def new_state(agent: Agent, seed: int, shapes: State) -> State:
     experience = zeros(shapes.experience)._replace(seed=np.int32(seed))
     return State(new_learning(agent, seed), experience, zeros(shapes.worlds))
 
 
-def state_shapes(agent: Agent, worlds: PyTree) -> State:
+def state_shapes(agent: Agent, world: PyTree) -> State:
     """The shape of a state, worked out without allocating its rings."""
-    learning = new_learning(agent, seed=0)
-    networks = tuple(level and level.network for level in learning)
-    outline = agent.outline
-    sensed = Sensed(
-        tuple(np.zeros(part.shape, part.dtype) for part in outline.parts),  # type: ignore[misc]
-        np.zeros(signal_layout(outline)["mask"].stop, np.float32),  # type: ignore[arg-type]
+    count, envs = _shape("int32"), agent.envs
+    rings = tuple(
+        Ring(
+            widen(_row_shapes(agent, height), level.learner.capacity, envs),
+            *widen([count] * 2, envs),
+        )
+        if level.learns
+        else None
+        for height, level in enumerate(agent.levels)
+    )
+    progress = Progress(count, count, count, _shape("float32"), count)
+    carry, command = widen((fresh_carry(agent), reset_command(agent)), envs)
+    experience = Experience(count, progress, carry, command, rings)
+    return State(widen(new_learning(agent, seed=0)), experience, widen(world, envs))
+
+
+def _row_shapes(agent: Agent, height: int) -> Row:
+    level = agent.levels[height]
+    goals, masked = len(level.goals), height or agent.outline.action_mask
+    # The bottom level writes a row on every move, so its ring needs only the newest frame.
+    kept = level.settings.frames if height else 1
+    frames = tuple(_shape(part.dtype, kept, *part.shape) for part in level.parts)
+    return Row(
+        inputs=Inputs(frames, _shape("float32", level.context)),
+        memory=_shape("float32", state_size(level.settings)) if level.keeps_memories else None,
+        first=_shape("bool"),
+        last=_shape("bool"),
+        age=_shape("int32"),
+        reward=_shape("float32", goals),
+        discount=_shape("float32", goals),
+        teaches=_shape("bool", goals),
+        available=_shape("bool", level.distribution.outputs) if masked else None,
+        choice=widen(level.distribution.blank),
+        log_probability=_shape("float32"),
     )
 
-    def rows(networks: Networks, carry: Carry, sensed: Sensed) -> tuple[Row | None, ...]:
-        dials = Dials((0.0,) * len(networks))
-        return act(agent, networks, carry, perceive(outline, sensed), dials)[1].rows
 
-    row_shapes = jax.eval_shape(rows, networks, fresh_carry(agent), sensed)
-    experience = experience_shapes(agent, row_shapes)
-    return State(widen(learning), experience, widen(worlds, agent.envs))
-
-
-def as_stored(row: Row, height: int) -> Row:
-    """The bottom level writes a row on every move, so its ring needs only the newest frame."""
-    if height:
-        return row
-    newest = tuple(jax.ShapeDtypeStruct((1, *f.shape[1:]), f.dtype) for f in row.inputs.frames)
-    return row._replace(inputs=row.inputs._replace(frames=newest))  # type: ignore[arg-type]
+def _shape(dtype: str, *axes: int) -> Any:
+    return jax.ShapeDtypeStruct(axes, dtype)
 
 
 def reset_command(agent: Agent) -> Command:

@@ -29,7 +29,7 @@ class World(NamedTuple):
 class Simulator:
     def __init__(self, task: Task, agent: Agent) -> None:
         assert isinstance(task.env, JaxEnv)
-        self.env, self.outline, self.max_steps = task.env, agent.outline, agent.max_steps
+        self.env, self.agent, self.outline = task.env, agent, agent.outline
         self.sensor = Sensor(task, agent.outline, traced=True)
         self.scripts = {g: script for g, script in self.sensor.scripts.items() if agent.scripted[g]}
         self.idles = agent.choice_limit is not None
@@ -47,7 +47,6 @@ class Simulator:
 
     def obey(
         self,
-        agent: Agent,
         dials: Dials,
         world: World,
         carry: Carry,
@@ -57,6 +56,8 @@ class Simulator:
         """Carry out a command. Also returns the moves that `act` will not see, already credited."""
         if not self.coasts:
             return self._advance(world, command, key), carry, jnp.int32(0)
+
+        agent = self.agent
 
         def move(loop: tuple[Any, ...]) -> tuple[Any, ...]:
             world, carry, moves, _ = loop
@@ -91,7 +92,7 @@ class Simulator:
         previous = {**self.env.facts(before), "action": action, "reward": reward}
         info = {**self.env.facts(state), "previous": previous}
         signals = self.sensor.signals(
-            observation, info, (reward, terminated, moves >= self.max_steps)
+            observation, info, (reward, terminated, moves >= self.agent.max_steps)
         )
         parts = zip(self.sensor.parts(observation), self.outline.parts, strict=True)
         sensed = Sensed(
