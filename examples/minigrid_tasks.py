@@ -46,6 +46,6 @@ right = Goal("right arm", reached=lambda _, info: info["place"] == (5, 4), avail
 
 unlock = minigrid("Unlock", [key, door], steps=50_000)
 key_corridor = minigrid("KeyCorridorS3R1", [key, door, drop], steps=50_000)
-key_corridor_large = minigrid("KeyCorridorS3R3", [key, door, drop], steps=1_000_000)
+key_corridor_large = minigrid("KeyCorridorS3R3", [key, door, drop], steps=400_000)
 red_blue_doors = minigrid("RedBlueDoors-6x6", [red, blue], steps=200_000)
-memory = minigrid("MemoryS7", [look, fork, left, right], steps=1_000_000)
+memory = minigrid("MemoryS7", [look, fork, left, right], steps=500_000)

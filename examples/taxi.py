@@ -21,5 +21,5 @@ task = subgoal.Task(
         subgoal.Goal("deliver", reached="delivered", available="aboard"),
     ],
     success="delivered",
-    steps=1_000_000,
+    steps=500_000,
 )

@@ -103,9 +103,20 @@ def test_a_goal_earns_its_bonus_once_and_not_by_losing():
     assert decisions[-1].tally.per_move[1].tolist() == [2, 1, 0]
 
 
+def test_rewards_that_could_be_luck_hardly_fade_the_bonus():
+    lucky = sure = Progress(0, 0, 0.0, 0.0, 0.0, 0)
+    both = np.ones(2, bool)
+    for _ in range(300):
+        lucky = lucky.after(both, both, np.array([True, False]), np.ones(2))
+        sure = sure.after(both, both, both, np.ones(2))
+    assert lucky.practised < 300 / 2**5 < 450 < sure.practised < 600
+
+
 def test_in_the_end_the_agent_learns_from_the_tasks_reward_alone():
     agent = agent_for()
-    early, late = (dials_at(agent, Progress(0, n, n, 20.0, 0), [None, None]) for n in (0, 3000))
+    early, late = (
+        dials_at(agent, Progress(0, n, 1.0, n, 20.0, 0), [None, None]) for n in (0, 3000)
+    )
     assert (early.bonus, early.cost_weight) == pytest.approx((10, 0.001))
     assert (late.bonus, late.cost_weight) == pytest.approx((0, 1), abs=1e-6)
 

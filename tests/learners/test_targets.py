@@ -48,7 +48,7 @@ def test_advantages_are_cut_by_a_step_that_does_not_teach_and_thinned_by_a_light
 
 def test_clipping_only_ever_lowers_the_objective():
     ratios, gains = np.array([1.5, 1.5, 0.5, 0.5]), np.array([2, -2, 2, -2])
-    assert clipped_objective(ratios, gains, 0.2).tolist() == pytest.approx([2.4, -3, 1, -1.6])
+    assert clipped_objective(ratios, gains, 0.2).tolist() == pytest.approx([2.4, -3, 1, -2 / 1.2])
 
 
 @pytest.mark.parametrize(("double", "next_value"), [(True, 10), (False, 30)])

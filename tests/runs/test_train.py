@@ -58,10 +58,9 @@ def command(out, episodes):
 
 
 def start_and_wait_for_a_checkpoint(arguments, out, **keywords):
-    stamp = lambda: (
-        (found := checkpoint.find(Path(out)))
-        and found.name + str(os.path.getsize(f"{out}/metrics.csv"))
-    )  # noqa: E731
+    def stamp():
+        return checkpoint.find(Path(out)) and Path(out, "metrics.csv").stat().st_size
+
     before, process = stamp(), subprocess.Popen(arguments, stdout=subprocess.PIPE, **keywords)
     while stamp() == before and process.poll() is None:
         time.sleep(0.01)

@@ -31,7 +31,7 @@ def test_an_array_changed_in_place_is_stored_as_it_was():
     cells, moves = rows.inputs.frames[0][:30, :, 0].argmax(axis=-1), 2 * rows.choice[:29] - 1
     stepped = ~rows.last[:29]
     assert np.array_equal(cells[1:][stepped], np.maximum(cells[:-1] + moves, 0)[stepped])
-    assert [step.observation.argmax() for step in run.rollout(sample=True)][0] == 0
+    assert run.rollout(sample=True)[0].observation.argmax() == 0
 
 
 class Dials(gym.Env):

@@ -6,12 +6,12 @@ import pytest
 from probes import build
 
 from subgoal.agents.percept import Sensed
+from subgoal.networks.blanks import widen
 from subgoal.settings.catalogue import TASKS
 from subgoal.settings.presets import AGENTS
 from subgoal.training.driver import Budget
 from subgoal.training.programs import train_chunk
 from subgoal.training.side_by_side import SideBySide
-from subgoal.training.state import widen
 from subgoal.training.steps import act_and_remember, learn
 
 VARIANTS = {

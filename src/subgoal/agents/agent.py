@@ -111,7 +111,7 @@ class Agent(eqx.Module):
 
     @property
     def noise_widths(self) -> list[int]:
-        """The uniform numbers that each level uses in a step: one to explore, the rest to choose."""
+        """Uniform numbers per level and step: one to explore, the rest to choose."""
         return [level.learns * (1 + level.distribution.width) for level in self.levels]
 
 

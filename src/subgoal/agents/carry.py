@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.agents.agent import Agent, Level
 from subgoal.agents.tally import Tally, blank_tally
+from subgoal.networks.blanks import blank
 from subgoal.networks.memory import state_size
 
 
@@ -46,29 +46,25 @@ def fresh_carry(agent: Agent) -> Carry:
     goals = agent.own_goal + 1
     return Carry(
         levels=tuple(map(_fresh_level, agent.levels)),
-        started=_zeros(bool),
-        moved=_zeros(bool),
-        met=_zeros(bool, goals),
-        choices=_zeros("int32"),
+        started=blank("bool"),
+        moved=blank("bool"),
+        met=blank("bool", goals),
+        choices=blank("int32"),
         tally=blank_tally(agent.outline),
     )
 
 
 def no_earnings(level: Level) -> Earnings:
     goals = len(level.goals)
-    return Earnings(_zeros("float32", goals), _zeros(bool, goals), _zeros("int32"))
+    return Earnings(blank("float32", goals), blank("bool", goals), blank("int32"))
 
 
 def _fresh_level(level: Level) -> LevelCarry:
     frames = level.settings.frames
     return LevelCarry(
-        memory=_zeros("float32", state_size(level.settings) * level.learns),
-        frames=tuple(_zeros(part.dtype, frames, *part.shape) for part in level.parts if frames > 1),
-        choice=level.distribution.blank,  # type: ignore[arg-type]
-        chose=_zeros(bool),
+        memory=blank("float32", state_size(level.settings) * level.learns),
+        frames=tuple(blank(part.dtype, frames, *part.shape) for part in level.parts if frames > 1),
+        choice=level.distribution.no_choice,
+        chose=blank("bool"),
         earnings=no_earnings(level),
     )
-
-
-def _zeros(dtype: type | str, *shape: int) -> Array:
-    return np.zeros(shape, dtype)  # type: ignore[return-value]

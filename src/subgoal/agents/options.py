@@ -11,6 +11,8 @@ from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
 
 _NEVER = np.iinfo(np.int32).max
+_GOING_BACK = 0.2
+"""As a share of the bonus."""
 
 
 def pursued(agent: Agent, carry: Carry, height: int) -> Int[Array, ""]:
@@ -49,11 +51,15 @@ def _rewards(
     return toward_goals.at[agent.own_goal].set(jnp.maximum(reward, 0) + cost + bonus)
 
 
-def opening(agent: Agent, level: Level, dials: Dials, choice: Array, offered: Array) -> Earnings:
-    """Passing over a named goal costs a little. So where one does as well, the agent names it."""
+def opening(level: Level, dials: Dials, choice: Array, offered: Array, met: Array) -> Earnings:
+    """Two small costs that settle ties between named goals and the task's own, which is last.
+
+    While the bonus lasts, going back to a goal costs, so the agent pushes on past its goals.
+    Once the task is being solved, passing over a named goal costs, so the agent names its steps.
+    """
     passed_over = (choice == len(offered) - 1) & offered[:-1].any()
+    cost = _GOING_BACK * dials.bonus * met[choice] + dials.reluctance * passed_over
     earnings = no_earnings(level)
-    cost = agent.goals.reluctance * dials.reward_unit * passed_over
     return earnings._replace(reward=earnings.reward - cost)
 
 

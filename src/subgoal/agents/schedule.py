@@ -13,16 +13,34 @@ from subgoal.agents.agent import Agent, Level
 _STEPS_PER_PRACTICE = 4_000
 """The bonus also fades with time alone, so that it never outlasts a task that pays nothing."""
 _LEAST_COST_WEIGHT = 1e-3
+_RELIABILITY_RATE = 0.02
+_STREAK = 5
+"""An episode counts as practice with the chance that this many more would go well too."""
 
 
 class Progress(NamedTuple):
     steps: Int[Array, ""]
     episodes: Int[Array, ""]
-    practised: Int[Array, ""]
-    """Episodes that earned a reward, or that paid costs and came to their own end."""
+    reliability: Float[Array, ""]
+    """The recent share of episodes that earned a reward, or paid costs and terminated."""
+    practised: Float[Array, ""]
+    """Such episodes so far. They hardly count while they could be luck."""
     largest_reward: Float[Array, ""]
     ticks: Int[Array, ""]
     """Calls of `act` on the batch; it numbers the random streams."""
+
+    def after(self, moves: Array, over: Array, went_well: Array, rewards: Array) -> "Progress":
+        """One more step of the batch. Each argument has an axis of environments."""
+        ended, well = over.sum(), jnp.sum(over & went_well)
+        rate = 1 - (1 - _RELIABILITY_RATE) ** ended
+        return Progress(
+            steps=self.steps + moves.sum(),
+            episodes=self.episodes + ended,
+            reliability=self.reliability + rate * (well / jnp.maximum(ended, 1) - self.reliability),
+            practised=self.practised + well * self.reliability**_STREAK,
+            largest_reward=jnp.maximum(self.largest_reward, jnp.abs(rewards).max()),
+            ticks=self.ticks + 1,
+        )
 
 
 class Dials(NamedTuple):
@@ -30,6 +48,7 @@ class Dials(NamedTuple):
     """Each level's chance of a uniform choice."""
     bonus: Float[Array, ""] | float = 0.0
     cost_weight: Float[Array, ""] | float = 1.0
+    reluctance: Float[Array, ""] | float = 0.0
     reward_unit: Float[Array, ""] | float = 1.0
 
 
@@ -48,13 +67,17 @@ def dials_at(agent: Agent, progress: Progress, rows: list[Array | None]) -> Dial
     guided = (agent.goals.bonus > 0) & (agent.own_goal > 0)
     cost_weight = _LEAST_COST_WEIGHT ** jnp.maximum(1 - practice / 2, 0)
     bonus = agent.goals.bonus * jnp.exp(-(practice**2))
-    return Dials(epsilons, bonus * unit, jnp.where(guided, cost_weight, 1), unit)
+    # Until the task is being solved, nothing may discourage looking for its reward.
+    reluctance = agent.goals.reluctance * progress.reliability
+    return Dials(epsilons, bonus * unit, jnp.where(guided, cost_weight, 1), reluctance * unit, unit)
 
 
 def _epsilon(level: Level, progress: Progress, written: Array) -> Array:
     settings = level.settings
     if level.learner.samples:
         return (progress.episodes < settings.random_episodes).astype(float)
+    if not level.trains:
+        return jnp.asarray(settings.epsilon_end)
     clock = progress.episodes if settings.epsilon_unit == "episodes" else written
     falling = 1 - (1 - settings.epsilon_end) * jnp.minimum(clock / settings.epsilon_span, 1)
     return jnp.where(written < settings.replay_start, 1, falling)

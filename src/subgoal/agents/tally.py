@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from subgoal.agents.percept import Percept
+from subgoal.networks.blanks import blank
 from subgoal.settings.outline import Outline
 
 
@@ -72,13 +73,15 @@ class Tally(NamedTuple):
 
 def blank_tally(outline: Outline) -> Tally:
     goals = len(outline.goal_names)
-    shapes = [(), (len(outline.rewards),), ()]
-    counts = [(len(OPTION_COUNTS), goals), (len(MOVE_COUNTS), goals)]
     return Tally(
-        *(np.zeros(shape, np.float32) for shape in shapes),  # type: ignore[arg-type]
-        *(np.zeros((), bool) for _ in ("costly", "rewarded")),  # type: ignore[arg-type]
-        *(np.zeros(shape, np.float32) for shape in counts),  # type: ignore[arg-type]
-        np.zeros(goals, bool),  # type: ignore[arg-type]
+        length=blank("float32"),
+        rewards=blank("float32", len(outline.rewards)),
+        intrinsic=blank("float32"),
+        costly=blank("bool"),
+        rewarded=blank("bool"),
+        options=blank("float32", len(OPTION_COUNTS), goals),
+        per_move=blank("float32", len(MOVE_COUNTS), goals),
+        held=blank("bool", goals),
     )
 
 

@@ -53,7 +53,10 @@ def take_turn(
     available = options.offered(agent, carry, percept, height) if height else percept.allowed
     preferences = network.preferences(hidden)[jnp.argmax(goals == goal)]
     if noise is None:
-        choice, log_probability = level.distribution.mode(restrict(preferences, available)), 0.0
+        choice, log_probability = (
+            level.distribution.mode(restrict(preferences, available)),
+            jnp.zeros(()),
+        )
     else:
         own_noise = jnp.split(noise, np.cumsum(agent.noise_widths))[height]
         epsilon = moment.dials.epsilons[height]
@@ -76,11 +79,11 @@ def take_turn(
         teaches=chose & ((goals == goal) | (unmet & level.learner.learns_all_goals)),
         available=available,
         choice=choice,
-        log_probability=jnp.asarray(log_probability),
+        log_probability=log_probability,
     )
     earnings = no_earnings(level)
     if height and available is not None and agent.goals.own_goal:
-        earnings = options.opening(agent, level, moment.dials, choice, available)
+        earnings = options.opening(level, moment.dials, choice, available, carry.met)
     return LevelCarry(memory, held.frames, choice, chose, earnings), row
 
 
@@ -114,7 +117,7 @@ def _inputs(agent: Agent, height: int, carry: Carry, moment: Moment) -> Inputs:
 
 def _explore(
     level: Level, preferences: Array, available: Array | None, epsilon: Array | float, noise: Array
-) -> tuple[Array, Array | float]:
+) -> tuple[Array, Array]:
     """A choice, uniform with probability `epsilon`, and its log-probability."""
     if not level.learner.samples:
         preferences = restrict(preferences, available)

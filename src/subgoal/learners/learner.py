@@ -7,11 +7,11 @@ from typing import Any, ClassVar, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from subgoal.learners.experience import Ring, Row
+from subgoal.networks.blanks import blank, blanks_like
 from subgoal.networks.distributions import Distribution, restrict
 from subgoal.networks.network import Network
 from subgoal.settings.records import LEARNER_SETTINGS, LevelSettings
@@ -79,10 +79,8 @@ class Learner(eqx.Module):
 
     def start(self, network: Network) -> Learning:
         """As NumPy arrays."""
-        optimiser = zeros(jax.eval_shape(lambda: optimiser_for(self.settings).init(network)))
-        return Learning(
-            network, optimiser, np.zeros(self.envs, np.int32), self.first_extra(network)
-        )  # type: ignore[arg-type]
+        optimiser = blanks_like(jax.eval_shape(lambda: optimiser_for(self.settings).init(network)))
+        return Learning(network, optimiser, blank("int32", self.envs), self.first_extra(network))
 
     def first_extra(self, network: Network) -> PyTree:
         return None
@@ -118,7 +116,8 @@ def evaluate(network: Network, trace: Row) -> Evaluated:
     blank = jnp.zeros((*trace.first.shape[1:], network.state_size))
     state = blank if trace.memory is None else trace.memory[0]
     hidden = network.unroll(state, trace.inputs, trace.first)
-    return Evaluated(network.preferences(hidden), network.values and network.values(hidden))
+    values = None if network.values is None else network.values(hidden)
+    return Evaluated(network.preferences(hidden), values)
 
 
 def logits_of(evaluated: Evaluated, trace: Row) -> Array:
@@ -127,7 +126,11 @@ def logits_of(evaluated: Evaluated, trace: Row) -> Array:
 
 
 def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
-    scale = optax.scale_by_adam(eps=1e-6) if settings.optimiser == "adam" else optax.scale_by_rms()
+    scale = (
+        optax.scale_by_adam(b2=0.99, eps=1e-6)
+        if settings.optimiser == "adam"
+        else optax.scale_by_rms()
+    )
     largest = jnp.where(settings.max_gradient > 0, settings.max_gradient, jnp.inf)
     return optax.chain(
         optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
@@ -137,7 +140,3 @@ def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
 def mean_over(values: Array, mask: Array) -> Float[Array, ""]:
     """The mean where `mask` holds; 0 if it holds nowhere."""
     return jnp.sum(jnp.where(mask, values, 0)) / jnp.maximum(mask.sum(), 1)
-
-
-def zeros(shapes: PyTree) -> PyTree:
-    return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)

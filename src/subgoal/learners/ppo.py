@@ -17,10 +17,12 @@ from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
 from subgoal.learners.returns import PerGoal, advantages, one_step_errors
 from subgoal.learners.value_scale import ValueScale, weighted_mean
+from subgoal.networks.blanks import blank
 from subgoal.networks.network import Network
 
 _LARGEST_WEIGHT = 2.0
 _VALUE_WEIGHT = 0.5
+_WIDEST_CLIP = np.log(16)
 _AVERAGED_SHARE = 0.1
 """Early on, the average spans only this share of the updates so far."""
 _LEAST_ADVANTAGE = 0.01
@@ -30,12 +32,13 @@ _LEAST_ADVANTAGE = 0.01
 class Targets(NamedTuple):
     weight: PerGoal
     log_probability: PerGoal
+    clip: PerGoal
     advantage: PerGoal
     value: PerGoal
 
 
-def clipped_objective(ratio: Array, advantage: Array, clip: float) -> Array:
-    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip, 1 + clip) * advantage)
+def clipped_objective(ratio: Array, advantage: Array, clip: Array) -> Array:
+    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 / (1 + clip), 1 + clip) * advantage)
 
 
 class Running(NamedTuple):
@@ -57,10 +60,10 @@ class PPO(Learner):
         return self.envs * self.period * self.settings.epochs
 
     def first_extra(self, network: Network) -> Running:
-        nothing: Any = np.zeros(network.preferences.shape[0], np.float32)
+        nothing = blank("float32", network.preferences.shape[0])
         # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
-        unit = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
-        scale = ValueScale(nothing, nothing, unit, nothing)  # type: ignore[arg-type]
+        unit: Any = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
+        scale = ValueScale(nothing, nothing, unit, nothing)
         return Running(scale, jax.tree.map(np.copy, network), nothing[0])
 
     def deployed(self, learning: Learning) -> Network:
@@ -123,7 +126,10 @@ class PPO(Learner):
         weight = jnp.where(trace.teaches[:-1], jnp.minimum(likelier, _LARGEST_WEIGHT), 0)
         errors = one_step_errors(values, trace)
         advantage = advantages(errors, trace.discount[1:], weight, self.settings.trace_decay)
-        return Targets(weight, chosen, advantage, values[:-1] + advantage)
+        # The same change of ratio moves the policy less where the choice was rare.
+        rarity = -self.distribution.entropy(logits)[:-1] - chosen
+        clip = self.settings.clip * jnp.exp(jnp.clip(rarity / 2, 0, _WIDEST_CLIP))
+        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage)
 
     def _with_foresight(self, trace: Row, values: Array, scale: ValueScale) -> Row:
         """Reaching a goal pays more where it leaves the task better off, and always something."""
@@ -141,7 +147,7 @@ class PPO(Learner):
         chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])
         # The bound keeps a choice that a goal all but ruled out from overflowing.
         ratio = jnp.exp(jnp.minimum(chosen - targets.log_probability, 3))
-        actor = -clipped_objective(ratio, targets.advantage, self.settings.clip)
+        actor = -clipped_objective(ratio, targets.advantage, targets.clip)
         critic = _VALUE_WEIGHT * (evaluated.values - targets.value) ** 2
         entropy = self.settings.entropy * self.distribution.entropy(logits)
         barrier = self.settings.barrier * self.distribution.barrier(logits)

@@ -11,6 +11,7 @@ import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array
 
+from subgoal.networks.blanks import blank
 from subgoal.settings.outline import Actions
 
 RULED_OUT = -1e30
@@ -27,8 +28,8 @@ class Categorical:
         return self.outputs
 
     @property
-    def blank(self) -> np.ndarray:
-        return np.zeros((), np.int32)
+    def no_choice(self) -> Array:
+        return blank("int32")
 
     def mode(self, logits: Array) -> Array:
         return jnp.argmax(logits, axis=-1)
@@ -65,8 +66,8 @@ class MultiCategorical:
     width = outputs
 
     @property
-    def blank(self) -> np.ndarray:
-        return np.zeros(len(self.sizes), np.int32)
+    def no_choice(self) -> Array:
+        return blank("int32", len(self.sizes))
 
     @property
     def _each(self) -> Categorical:
@@ -106,8 +107,8 @@ class Gaussian:
         return 2 * self.width
 
     @property
-    def blank(self) -> np.ndarray:
-        return np.zeros(self.width, np.float32)
+    def no_choice(self) -> Array:
+        return blank("float32", self.width)
 
     def _split(self, outputs: Array) -> tuple[Array, Array]:
         """The mean, kept near the range, and the log of a deviation from 0.03 to 1."""

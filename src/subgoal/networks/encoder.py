@@ -12,6 +12,9 @@ from subgoal.networks.layers import Convolution, Perceptron
 from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
 
+_RARE_CONTRAST = 100
+"""A cell that is rare stands out five times as much as one that is common."""
+
 
 class Inputs(NamedTuple):
     frames: tuple[Array, ...]
@@ -71,25 +74,32 @@ def _numbers(part: Part, frames: Array) -> Array:
     if (part.offset, part.scale) == ((0,), (1,)):
         return numbers
     # asinh tames values far beyond those that random play met.
-    return jnp.arcsinh((numbers - np.float32(part.offset)) / np.float32(part.scale))
+    return jnp.arcsinh(
+        (numbers - np.array(part.offset, "float32")) / np.array(part.scale, "float32")
+    )
 
 
 def _categories(part: Part, frames: Array) -> Array:
-    codes = frames.reshape(*frames.shape[:2], -1).astype(jnp.int32) - np.int32(part.offset)
-    counts = np.broadcast_to(np.int32(part.scale), codes.shape[-1])
+    codes = frames.reshape(*frames.shape[:2], -1).astype(jnp.int32) - np.array(part.offset, "int32")
+    counts = np.broadcast_to(np.array(part.scale, "int32"), codes.shape[-1])
     categories = np.arange(counts.max())
     beyond = jnp.maximum(codes - (counts - 1), 0)[..., None]
     # A code past the last category lights that one more brightly, so that none is lost.
     one_hot = (codes[..., None] - beyond == categories) * (1 + beyond / len(categories))
     if len(part.scale) > 1:
         one_hot = one_hot[..., categories < counts[:, None]]
-    return one_hot.reshape(*frames.shape[:2], -1) - np.float32(part.frequencies or 0)
+    features, usual = one_hot.reshape(*frames.shape[:2], -1), np.array(part.frequencies, "float32")
+    if not part.frequencies:
+        return features
+    return (features - usual) / np.sqrt(1 + _RARE_CONTRAST * usual * (1 - usual))
 
 
 def _image(part: Part, frames: Array) -> Array:
     rows = 2 + part.rows_axis
     image = jnp.moveaxis(frames, (rows, rows + 1), (1, 2))
-    return (image.reshape(*image.shape[:3], -1) - np.float32(part.offset)) / np.float32(part.scale)
+    return (image.reshape(*image.shape[:3], -1) - np.array(part.offset, "float32")) / np.array(
+        part.scale, "float32"
+    )
 
 
 _READERS = {"numbers": _numbers, "categories": _categories, "image": _image}

@@ -1,7 +1,6 @@
-"""Dense and convolutional layers. They take any leading axes.
+"""Dense and convolutional layers. They take any leading axes."""
 
-Weights are drawn with NumPy, so that starting a run compiles nothing.
-"""
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -9,12 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from subgoal.networks.blanks import blank
+
 RELU_GAIN = 2**0.5
 
 
-def draw_weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Array:
+def draw_weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Any:
     weights = rng.standard_normal((inputs, outputs), np.float32)
-    return weights * np.float32(gain / max(inputs, 1) ** 0.5)  # type: ignore[return-value]
+    return weights * np.float32(gain / max(inputs, 1) ** 0.5)
 
 
 class Dense(eqx.Module):
@@ -23,7 +24,7 @@ class Dense(eqx.Module):
 
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> None:
         self.weight = draw_weights(rng, inputs, outputs, gain)
-        self.bias = np.zeros(outputs, np.float32)  # type: ignore[assignment]
+        self.bias = blank("float32", outputs)
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
         return x @ self.weight + self.bias

@@ -115,7 +115,7 @@ def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
     space, typed = trial.env.action_space, []
     for number, action in enumerate(actions, 1):
         given = np.asarray(action)
-        exact = np.can_cast(given.dtype, space.dtype, "same_kind") or given.dtype.kind == "i"
+        exact = given.dtype.kind in ("i", np.dtype(space.dtype).kind)
         value = given.astype(space.dtype).reshape(-1) if exact else None
         if value is None or value.size != np.prod(space.shape or 1):
             raise UsageError(f"Action {number} is {action!r}, which does not fit {space}.")

@@ -28,7 +28,7 @@ class Bookmark(msgspec.Struct):
 
 
 def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for seed, state in states.items():
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.networks)):
             raise SubgoalError(
@@ -37,7 +37,7 @@ def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
             )
         named = _named(state, f"{seed}").items()
         tensors |= {name: np.asarray(leaf, order="C") for name, leaf in named}
-    checksums = {name: zlib.crc32(tensor) for name, tensor in tensors.items()}
+    checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     metadata = {"bookmark": bookmark, "checksums": checksums}
     with replacing(folder / LATEST, keep_as=folder / PREVIOUS) as partial:
         save_file(
@@ -69,7 +69,7 @@ class Checkpoint:
                 leaves.append(tensor := self._file.get_tensor(name))
                 if zlib.crc32(tensor) != self._checksums[name] or tensor.shape != expected.shape:
                     raise ValueError(f"{name} is not as it was written")
-        return jax.tree.structure(like).unflatten(leaves)
+        return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

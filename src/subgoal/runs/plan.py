@@ -67,6 +67,7 @@ def make_plan(
         if built_in:
             unscripted = outline.choice_limit and "controller" in learning_levels(resolved, outline)
             patience = max(preset.patience, _PATIENCE_WITHOUT_SCRIPTS if unscripted else 1)
+            patience *= built_in.patience(record)
             steps, episodes = built_in.steps * patience or None, built_in.episodes * patience
     unit, amount = ("episodes", episodes) if steps is None else ("steps", steps)
     manifest = Manifest(

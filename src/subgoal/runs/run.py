@@ -1,5 +1,6 @@
 """A run folder, opened."""
 
+import contextlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +27,7 @@ from subgoal.settings.resolution import build_settings
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
-from subgoal.training.evaluation import SeedResult, default_episodes, evaluate
+from subgoal.training.evaluation import Evaluation, SeedResult, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import cache_compilations, make_driver
 from subgoal.training.state import new_learning
@@ -116,7 +117,7 @@ class Run:
 
     def rollout(self, seed: int | None = None, sample: bool = False, env_seed: int = 0) -> Episode:
         """One episode, step by step, with goals and why each option ended."""
-        with self.task.make_env() as env:
+        with contextlib.closing(self.task.make_env()) as env:
             return play(self.policy(seed, sample), self.task, env, env_seed)
 
     def evaluate(
@@ -147,12 +148,11 @@ class Run:
         own = [self.agent.own_goal] * self.settings.goals.own_goal
         return (*map(names.index, order), *own)
 
-    def _result(self, seed: int, evaluation: msgspec.Struct) -> SeedResult:
+    def _result(self, seed: int, evaluation: Evaluation) -> SeedResult:
         """An evaluation, with how long its seed was trained."""
         counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
         trained = self._checkpoint.read(counts, f"{seed}/experience/progress")
-        counted = {name: int(count) for name, count in trained.items()}
-        return SeedResult(seed=seed, **counted, **msgspec.structs.asdict(evaluation))
+        return evaluation.of_seed(seed, int(trained["steps"]), int(trained["episodes"]))
 
     def learning(self, seed: int | None = None) -> tuple[Learning | None, ...]:
         """Each level's network and optimiser, from the bottom."""

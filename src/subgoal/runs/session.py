@@ -5,53 +5,23 @@ import math
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-
-import jax
-import numpy as np
 
 from subgoal.agents.agent import Agent
 from subgoal.agents.tally import columns
 from subgoal.runs import checkpoint
 from subgoal.runs.checkpoint import Bookmark
+from subgoal.runs.lane import Lane
 from subgoal.runs.monitors import Callback, Monitor, Status
 from subgoal.runs.plan import Plan
 from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, EpisodeTable, Table
-from subgoal.training.driver import UNLIMITED, Budget, Chunk, Driver, Group, in_threads
+from subgoal.training.driver import Budget, Chunk, Driver, Group, in_threads
 from subgoal.training.evaluation import Evaluation, Occasion, default_episodes, evaluate
-from subgoal.training.state import State
 
-_RECENT_EPISODES = 100
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
 _SAVING_SHARE = 0.05
 """Large checkpoints are spaced out so that they take no more of the time than this."""
-
-
-@dataclass
-class Lane:
-    """One seed in training."""
-
-    seed: int
-    group: Group
-    steps: int
-    episodes: int
-    final: State | None = None
-    """Its state when it stopped. The seeds beside it in its group may go on."""
-    returns: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT_EPISODES))
-
-    @property
-    def state(self) -> State:
-        return self.final or self.group.state(self.group.seeds.index(self.seed))
-
-    def has_spent(self, budget: Budget) -> bool:
-        return self.steps >= budget.steps or self.episodes >= budget.episodes
-
-    def stop(self) -> None:
-        alone = len(self.group.seeds) == 1
-        self.final = self.state if alone else jax.tree.map(np.array, self.state)
 
 
 class Session:
@@ -71,11 +41,8 @@ class Session:
             driver,
             groups,
         )
-        self.lanes = {
-            seed: Lane(seed, group, *map(int, group.state(index).experience.progress[:2]))
-            for group in groups
-            for index, seed in enumerate(group.seeds)
-        }
+        lanes = (Lane(group, index) for group in groups for index in range(len(group.seeds)))
+        self.lanes = {lane.seed: lane for lane in lanes}
         saved = {name: bookmark.table_bytes.get(name, 0) for name in (METRICS, EVALUATIONS, TIMING)}
         counts = ["seed", "steps", "episodes"]
         self._episodes = EpisodeTable(path / METRICS, agent, saved[METRICS])
@@ -97,19 +64,20 @@ class Session:
         for lane in self.lanes.values():
             if lane.has_spent(self.plan.budget):
                 lane.stop()
+        marks = self.plan.settings.run.evaluations or 1
         interval = self.plan.settings.run.checkpoint_seconds
         next_save, unsaved, compiled = self.seconds + interval, False, False
         with _deferred_interrupt() as interrupted:
             while not interrupted.is_set() and (active := self._active()):
-                stages = {lane.seed: self._next_stage(lane) for lane in active}
+                stages = {lane.seed: lane.next_stage(self.plan.budget, marks) for lane in active}
                 chunks, compiled, unsaved = self._advance(stages, compiled), True, True
                 statuses = self._record(chunks, stages)
                 for monitor in monitors:
                     monitor(statuses)
                 self._stop_finished(statuses, callback, target)
                 if self.seconds >= next_save:
-                    next_save, unsaved = self._save() / _SAVING_SHARE, False
-                    next_save = self.seconds + (interval and max(interval, next_save))
+                    spacing, unsaved = self._save() / _SAVING_SHARE, False
+                    next_save = self.seconds + (max(interval, spacing) if interval else 0)
             if unsaved:
                 self._save()
         if interrupted.is_set():
@@ -124,27 +92,14 @@ class Session:
         networks = {lane.seed: self.agent.deployed(lane.state.learning) for lane in lanes}
         return evaluate(self.driver, self.agent, networks, episodes, occasion) if lanes else {}
 
-    def note_evaluations(self, evaluations: dict[int, Evaluation]) -> None:
+    def _note_evaluations(self, evaluations: dict[int, Evaluation]) -> None:
         self._evaluations.append(
-            (*self._counts(seed), e.mean_return, math.nan if e.success is None else e.success)
+            (*self.lanes[seed].counts, e.mean_return, math.nan if e.success is None else e.success)
             for seed, e in evaluations.items()
         )
 
     def _active(self) -> list[Lane]:
-        return [lane for lane in self.lanes.values() if lane.final is None]
-
-    def _counts(self, seed: int) -> tuple[int, int, int]:
-        return seed, self.lanes[seed].steps, self.lanes[seed].episodes
-
-    def _next_stage(self, lane: Lane) -> Budget:
-        """Where the seed is next evaluated."""
-        stages = self.plan.settings.run.evaluations or 1
-
-        def next_mark(total: int, done: int) -> int:
-            size = math.ceil(total / stages)
-            return total if total == UNLIMITED else min(total, (done // size + 1) * size)
-
-        return Budget(*map(next_mark, self.plan.budget, (lane.steps, lane.episodes)))
+        return [lane for lane in self.lanes.values() if lane.active]
 
     def _advance(self, stages: dict[int, Budget], compiled: bool) -> dict[int, Chunk]:
         def advance(group: Group) -> dict[int, Chunk]:
@@ -160,21 +115,20 @@ class Session:
     def _record(self, chunks: dict[int, Chunk], stages: dict[int, Budget]) -> list[Status]:
         lanes = [self.lanes[seed] for seed in chunks]
         for lane, chunk in zip(lanes, chunks.values(), strict=True):
-            lane.steps, lane.episodes = chunk.steps, chunk.episodes
-            lane.returns.extend(chunk.rows[-_RECENT_EPISODES:, self._return_column].tolist())
+            lane.record(chunk, self._return_column)
         self._episodes.add(chunks)
-        self._timing.append((*self._counts(seed), self.seconds) for seed in chunks)
+        self._timing.append((*self.lanes[seed].counts, self.seconds) for seed in chunks)
         settings = self.plan.settings
         due = [
             lane for lane in lanes if settings.run.evaluations and lane.has_spent(stages[lane.seed])
         ]
         evaluations = self.evaluate(due, "interim", _INTERIM_EPISODES[settings.training.driver])
-        self.note_evaluations(evaluations)
+        self._note_evaluations(evaluations)
         return [
             Status(
-                *self._counts(lane.seed),
+                *lane.counts,
                 seconds=self.seconds,
-                recent_return=sum(lane.returns) / len(lane.returns) if lane.returns else None,
+                recent_return=lane.recent_return,
                 evaluation=evaluations.get(lane.seed),
             )
             for lane in lanes

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import equinox as eqx
 import jax
 import msgspec
 import psutil
 
 from subgoal.agents.agent import Agent
 from subgoal.errors import UsageError
+from subgoal.networks.blanks import widen
 from subgoal.runs import folder
 from subgoal.runs.plan import Plan
 from subgoal.runs.run import Run, load
@@ -27,8 +29,9 @@ def refuse_if_too_large(plan: Plan, shapes: State) -> None:
 
     if (needed := size(shapes)) > (free := psutil.virtual_memory().available / 1e9):
         raise UsageError(
-            f"This run needs {needed:,.1f} GB of memory, {size(shapes.experience.rings):,.1f} GB of "
-            f"it for replay and traces, and {free:,.1f} GB is free. "
+            f"This run needs {needed:,.1f} GB of memory, "
+            f"{size(shapes.experience.rings):,.1f} GB of it for replay, "
+            f"and {free:,.1f} GB is free. "
             "Lower controller.replay, meta.replay, training.envs or the number of seeds."
         )
 
@@ -55,7 +58,7 @@ def new_states(plan: Plan, agent: Agent, shapes: State, donor: Run | None) -> li
         return states
     for index, state in enumerate(states):
         given, own = donor.learning(donor.seeds[index % len(donor.seeds)])[0], state.learning[0]
-        if not (given and own and _same_shapes(given.network, own.network)):
+        if not (given and own and eqx.tree_equal(widen(given.network), widen(own.network))):
             raise UsageError(
                 f"The controller in {donor.path} does not fit this agent. Give the same "
                 "controller.* network settings and goals.own_goal as that run has."
@@ -66,9 +69,3 @@ def new_states(plan: Plan, agent: Agent, shapes: State, donor: Run | None) -> li
             learning=(own._replace(network=given.network), *state.learning[1:])
         )
     return states
-
-
-def _same_shapes(one: object, other: object) -> bool:
-    (leaves, structure), (other_leaves, other_structure) = map(jax.tree.flatten, (one, other))
-    shapes = [[leaf.shape for leaf in each] for each in (leaves, other_leaves)]
-    return structure == other_structure and shapes[0] == shapes[1]

@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from subgoal.agents.agent import Agent
 from subgoal.errors import UsageError, import_extra
 from subgoal.runs import checkpoint, folder, starting
@@ -21,7 +19,6 @@ from subgoal.runs.run import Run, Summary
 from subgoal.runs.session import Session
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.task import Task
-from subgoal.training.evaluation import SeedResult
 from subgoal.training.runtime import make_driver
 
 
@@ -119,12 +116,7 @@ def _summarise(session: Session) -> Summary:
     lanes, manifest = session.lanes, session.plan.manifest
     seconds = session.seconds
     results = [
-        SeedResult(
-            seed=seed,
-            steps=lanes[seed].steps,
-            episodes=lanes[seed].episodes,
-            **msgspec.structs.asdict(evaluation),
-        )
+        evaluation.of_seed(seed, lanes[seed].steps, lanes[seed].episodes)
         for seed, evaluation in session.evaluate(list(lanes.values()), "final").items()
     ]
     return Summary(task=manifest.task, agent=manifest.agent, seconds=seconds, seeds=results)

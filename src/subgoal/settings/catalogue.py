@@ -1,6 +1,7 @@
 """The built-in tasks by name, with their settings and default budgets."""
 
-from typing import Annotated, Literal, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -39,6 +40,10 @@ class GridSettings(Record, frozen=True):
     cued: Annotated[bool, Meta(description="draw the order, and show it once")] = False
 
 
+def _grid_patience(settings: GridSettings) -> int:
+    return (1 + settings.cued) * (settings.goals - 1)
+
+
 class BuiltInTask(NamedTuple):
     summary: str
     builder: str
@@ -47,6 +52,8 @@ class BuiltInTask(NamedTuple):
     gymnasium_id: str
     steps: int = 0
     episodes: int = 0
+    patience: Callable[[Any], int] = lambda _: 1
+    """Multiplies the budget for settings that make the task harder."""
 
 
 TASKS = {
@@ -77,12 +84,14 @@ TASKS = {
         GridSettings,
         "subgoal/Gridworld-v0",
         steps=1_000_000,
+        patience=_grid_patience,
     ),
     "four-rooms": BuiltInTask(
         "The gridworld, divided into four rooms",
         "subgoal.tasks.gridworld:four_rooms",
         GridSettings,
         "subgoal/FourRooms-v0",
-        steps=3_000_000,
+        steps=2_500_000,
+        patience=_grid_patience,
     ),
 }

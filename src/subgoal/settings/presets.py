@@ -41,7 +41,7 @@ _PPO = _meta(
     trace_decay=0.9,
 )
 _PPO_WHEN: dict[Trait, Changes] = {
-    "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4),
+    "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4, entropy=0.02),
     "scripted": {"training.envs": 16, "training.period": 16}
     | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003),
 }

@@ -51,7 +51,7 @@ class LevelSettings(Record, frozen=True):
     epochs: Annotated[int, _about("passes over a batch", ge=1, le=1000)] = 4
     minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
-    entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.02
+    entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.04
     barrier: Annotated[float, _about("weight that keeps every choice a little likely", ge=0)] = 0.01
     trace_decay: Annotated[float, _about("λ: how far targets look past one step", ge=0, le=1)] = 0.8
     average: Annotated[

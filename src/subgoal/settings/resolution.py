@@ -141,12 +141,6 @@ def _check(settings: Settings, outline: Outline) -> None:
         )
     if settings.training.driver == "compiled" and not outline.compiled:
         raise UsageError("training.driver=compiled needs a task written in JAX. Use host.")
-    if controller.learner == "q" and outline.actions.kind != "discrete":
-        if "controller" in learning_levels(settings, outline):
-            raise UsageError(
-                f"Q-learning needs Discrete actions, and these are {outline.actions.kind}. "
-                "Use a policy-gradient agent such as rh-ppo."
-            )
     if controller.frozen and not (controller.start_from and goals.hierarchy):
         raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
     for name, level in learning_levels(settings, outline).items():
@@ -171,6 +165,11 @@ def _check_level(name: str, level: LevelSettings, settings: Settings, outline: O
         )
     if level.learner != "q":
         return
+    if name == "controller" and outline.actions.kind != "discrete":
+        raise UsageError(
+            f"Q-learning needs Discrete actions, and these are {outline.actions.kind}. "
+            "Use a policy-gradient agent such as rh-ppo."
+        )
     longest = (name == "meta" and outline.choice_limit) or training.max_steps
     if level.trace_length > longest:
         raise UsageError(

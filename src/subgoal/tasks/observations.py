@@ -1,5 +1,6 @@
 """Decides how an observation space is read: as numbers, categories and images."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -68,7 +69,7 @@ def _read_leaf(path: Path, space: spaces.Space, values: Sequence[Any]) -> Part:
             f"{path_name(path)} is a {type(space).__name__} space, which has no fixed size. "
             "Wrap the environment so that it gives a Box, Discrete, Tuple or Dict."
         )
-    shape = tuple(map(int, space.shape))
+    shape = tuple(map(int, space.shape or ()))
     for value in values:
         if np.shape(value) != shape:
             raise UsageError(
@@ -99,7 +100,7 @@ def _read_leaf(path: Path, space: spaces.Space, values: Sequence[Any]) -> Part:
                 part("categories", "uint8" if bytes_ else "int32", 0, _SMALL_CODES), seen
             )
     dtype = "uint8" if bytes_ else "float32"
-    sides = [min(pair) for pair in zip(shape, shape[1:], strict=False)]
+    sides = [min(pair) for pair in itertools.pairwise(shape)]
     if max(sides, default=0) >= _MIN_IMAGE_SIDE:
         contrast = max(seen.std(), space.high.max() / 8 if bytes_ else 0) or 1
         return part("image", dtype, seen.mean(), 2 * contrast, rows_axis=int(np.argmax(sides)))
@@ -110,7 +111,7 @@ def _read_leaf(path: Path, space: spaces.Space, values: Sequence[Any]) -> Part:
 
 def _centred(part: Part, seen: np.ndarray) -> Part:
     codes = seen.reshape(len(seen), -1) - part.offset
-    counts = np.broadcast_to(np.int32(part.scale), codes.shape[1])
+    counts = np.broadcast_to(np.array(part.scale, "int32"), codes.shape[1])
     shares = [np.mean(codes[:, [n]] == np.arange(count), axis=0) for n, count in enumerate(counts)]
     return msgspec.structs.replace(
         part, frequencies=tuple(np.concatenate(shares).round(2).tolist())

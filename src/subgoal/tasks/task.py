@@ -86,7 +86,7 @@ class Task:
     label: Test | None = None
     action_mask: str | None = None
     choice_limit: int | None = None
-    steps: int = 200_000
+    steps: int = 300_000
     name: str = ""
 
     def __post_init__(self) -> None:

@@ -44,7 +44,7 @@ class Chunk(NamedTuple):
 class Group(Protocol):
     """Seeds that train together on one core or device."""
 
-    seeds: Sequence[int]
+    seeds: list[int]
 
     def advance(self, budgets: Sequence[Budget]) -> list[Chunk]:
         """Train for a chunk, or until one seed has spent its budget."""

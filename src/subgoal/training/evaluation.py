@@ -49,6 +49,9 @@ class Evaluation(msgspec.Struct):
     """Episodes that had not ended by `training.max_steps`."""
     goals: list[GoalDiagnosis]
 
+    def of_seed(self, seed: int, steps: int, episodes: int) -> "SeedResult":
+        return SeedResult(seed=seed, steps=steps, episodes=episodes, **msgspec.structs.asdict(self))
+
 
 class SeedResult(Evaluation):
     seed: int
@@ -105,11 +108,11 @@ def diagnose(column: Mapping[str, np.ndarray], goals: Sequence[str]) -> list[Goa
             count: _ratio(column[f"{count}/{goal}"].sum(), chosen.sum())
             for count in (*OPTION_COUNTS, "moves")
         }
-        episodes = np.count_nonzero(met)
+        episodes = int(np.count_nonzero(met))
         return GoalDiagnosis(
             goal=goal,
             chosen=float(chosen.mean()),
-            met=float(episodes / len(met)),
+            met=episodes / len(met),
             repeats=_ratio(met.sum() - episodes, episodes),
             return_after=_ratio(column[f"return_after/{goal}"][met > 0].sum(), episodes),
             **per_option,

@@ -16,11 +16,11 @@ from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.percept import Sensed
 from subgoal.agents.tally import columns
 from subgoal.errors import TaskError, UsageError
-from subgoal.learners.learner import zeros
+from subgoal.networks.blanks import blanks_like, widen
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, ticks_per_chunk
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
-from subgoal.training.state import STREAMS, Experience, State, key_for, state_shapes, widen
+from subgoal.training.state import STREAMS, Experience, State, key_for, state_shapes
 from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
 from subgoal.training.workers import WorkerBatch, pack
 
@@ -28,6 +28,7 @@ _EVALUATED_TOGETHER = 16
 _WORK_PER_MOVE = 1e6
 _SECONDS_PER_WORKER = 1e-3
 """A worker pays if it takes this much off each step of the batch."""
+_SEEDS_PER_CORE = 4
 _RESET: Order = (False, False, 0, 0)
 _WAIT: Order = (True, False, 0, 0)
 
@@ -51,7 +52,8 @@ class HostDriver:
         if workers < 0:
             worth = int(count * self._step_seconds / _SECONDS_PER_WORKER)
             workers = min(worth, count, math.ceil(cores() / seeds_at_once))
-            if self._recipe.task.compiled or workers * seeds_at_once == 1:
+            crowded = seeds_at_once > _SEEDS_PER_CORE * cores()
+            if self._recipe.task.compiled or crowded or workers * seeds_at_once == 1:
                 workers = 0
         if workers and (packed := pack(self._recipe)):
             return WorkerBatch(packed, count, workers)
@@ -77,13 +79,13 @@ class HostDriver:
     ) -> np.ndarray:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
         tick = _bind(_evaluation_tick, *jax.device_put((self.agent, networks)), manner)
-        carry = jax.device_put(zeros(widen(fresh_carry(self.agent), _EVALUATED_TOGETHER)))
+        carry = jax.device_put(blanks_like(widen(fresh_carry(self.agent), _EVALUATED_TOGETHER)))
         left = [len(share) for share in np.array_split(range(episodes), _EVALUATED_TOGETHER)]
         batch.seed(env_seeds("evaluation", seed, 0, _EVALUATED_TOGETHER))
         orders, rows, ticks = [_RESET] * _EVALUATED_TOGETHER, [], 0
         cap = self.agent.cap or math.inf
         while any(left):
-            address = np.int32([seed, ticks])
+            address = np.array([seed, ticks], "int32")
             carry, packed, latest = tick(carry, batch.obey(orders), address)
             orders, ticks = _unpack(packed, self.agent), ticks + 1
             for index in filter(left.__getitem__, _ended(orders)):
@@ -102,8 +104,8 @@ class HostGroup:
     def __init__(self, driver: HostDriver, state: State, seeds_at_once: int, device: Any) -> None:
         experience, agent = state.experience, driver.agent
         experience = experience._replace(
-            carry=zeros(experience.carry),
-            command=zeros(experience.command),
+            carry=blanks_like(experience.carry),
+            command=blanks_like(experience.command),
             rings=tuple(ring and ring.abandon_episodes() for ring in experience.rings),
         )
         self.seeds = [int(experience.seed)]

@@ -13,10 +13,11 @@ from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.percept import Sensed
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import columns
+from subgoal.networks.blanks import widen
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget
 from subgoal.training.side_by_side import SideBySide
-from subgoal.training.state import Experience, State, key_for, reset_command, widen
+from subgoal.training.state import Experience, State, key_for, reset_command
 from subgoal.training.steps import (
     Endings,
     Manner,

@@ -23,7 +23,7 @@ def make_driver(task: Task, agent: Agent, settings: Settings, step_seconds: floa
 
 def cache_compilations() -> None:
     """Compiling takes as long as most training, so keep every program, however small."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(home / "subgoal"))
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)

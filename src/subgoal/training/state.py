@@ -11,7 +11,8 @@ from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.schedule import Progress
 from subgoal.learners.experience import Ring, Row
-from subgoal.learners.learner import Learning, zeros
+from subgoal.learners.learner import Learning
+from subgoal.networks.blanks import blank, blanks_like, widen
 from subgoal.networks.encoder import Inputs
 from subgoal.networks.memory import state_size
 
@@ -41,8 +42,8 @@ class State(NamedTuple):
 
 def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:
     """Random numbers are addressed by seed and count, so there is no generator to carry."""
-    address = jax.numpy.array([seed, count], "uint32") * np.uint32([1, len(STREAMS)])
-    return jax.random.wrap_key_data(address + np.uint32([0, STREAMS.index(stream)]))
+    address = jax.numpy.array([seed, count], "uint32") * np.array([1, len(STREAMS)], "uint32")
+    return jax.random.wrap_key_data(address + np.array([0, STREAMS.index(stream)], "uint32"))
 
 
 def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
@@ -51,58 +52,49 @@ def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
 
 
 def new_state(agent: Agent, seed: int, shapes: State) -> State:
-    experience = zeros(shapes.experience)._replace(seed=np.int32(seed))
-    return State(new_learning(agent, seed), experience, zeros(shapes.worlds))
+    experience = blanks_like(shapes.experience)._replace(seed=np.int32(seed))
+    return State(new_learning(agent, seed), experience, blanks_like(shapes.worlds))
 
 
 def state_shapes(agent: Agent, world: PyTree) -> State:
     """The shape of a state, worked out without allocating its rings."""
-    count, envs = _shape("int32"), agent.envs
+    count, number, envs = blank("int32"), blank("float32"), agent.envs
     rings = tuple(
         Ring(
-            widen(_row_shapes(agent, height), level.learner.capacity, envs),
+            widen(_blank_row(agent, height), level.learner.capacity, envs),
             *widen([count] * 2, envs),
         )
         if level.learns
         else None
         for height, level in enumerate(agent.levels)
     )
-    progress = Progress(count, count, count, _shape("float32"), count)
+    progress = Progress(count, count, number, number, number, count)
     carry, command = widen((fresh_carry(agent), reset_command(agent)), envs)
     experience = Experience(count, progress, carry, command, rings)
-    return State(widen(new_learning(agent, seed=0)), experience, widen(world, envs))
+    return widen(State(new_learning(agent, seed=0), experience, widen(world, envs)))
 
 
-def _row_shapes(agent: Agent, height: int) -> Row:
+def _blank_row(agent: Agent, height: int) -> Row:
     level = agent.levels[height]
     goals, masked = len(level.goals), height or agent.outline.action_mask
     # The bottom level writes a row on every move, so its ring needs only the newest frame.
     kept = level.settings.frames if height else 1
-    frames = tuple(_shape(part.dtype, kept, *part.shape) for part in level.parts)
+    frames = tuple(blank(part.dtype, kept, *part.shape) for part in level.parts)
     return Row(
-        inputs=Inputs(frames, _shape("float32", level.context)),
-        memory=_shape("float32", state_size(level.settings)) if level.keeps_memories else None,
-        first=_shape("bool"),
-        last=_shape("bool"),
-        age=_shape("int32"),
-        reward=_shape("float32", goals),
-        discount=_shape("float32", goals),
-        teaches=_shape("bool", goals),
-        available=_shape("bool", level.distribution.outputs) if masked else None,
-        choice=widen(level.distribution.blank),
-        log_probability=_shape("float32"),
+        inputs=Inputs(frames, blank("float32", level.context)),
+        memory=blank("float32", state_size(level.settings)) if level.keeps_memories else None,
+        first=blank("bool"),
+        last=blank("bool"),
+        age=blank("int32"),
+        reward=blank("float32", goals),
+        discount=blank("float32", goals),
+        teaches=blank("bool", goals),
+        available=blank("bool", level.distribution.outputs) if masked else None,
+        choice=level.distribution.no_choice,
+        log_probability=blank("float32"),
     )
 
 
-def _shape(dtype: str, *axes: int) -> Any:
-    return jax.ShapeDtypeStruct(axes, dtype)
-
-
 def reset_command(agent: Agent) -> Command:
-    no: Any = np.zeros((), bool)
-    return Command(no, no, np.zeros((), np.int32), agent.levels[0].distribution.blank)  # type: ignore[arg-type]
-
-
-def widen(tree: PyTree, *axes: int) -> PyTree:
-    """The shapes of a tree's arrays, with more axes in front."""
-    return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((*axes, *leaf.shape), leaf.dtype), tree)
+    choice = agent.levels[0].distribution.no_choice
+    return Command(blank("bool"), blank("bool"), blank("int32"), choice)

@@ -11,7 +11,7 @@ from subgoal.agents.act import Command, Decision, Networks, act
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry
 from subgoal.agents.percept import Sensed, perceive
-from subgoal.agents.schedule import Dials, Progress, dials_at
+from subgoal.agents.schedule import Dials, dials_at
 from subgoal.learners.learner import Learner, Learning
 from subgoal.training.state import Experience, key_for
 
@@ -47,14 +47,8 @@ def act_and_remember(
     carry, decision, rows = _act_on_batch(agent, networks, experience.carry, sensed, dials, key)
     over, tally = ~decision.command.playing, decision.tally
     percept = jax.vmap(lambda sensed: perceive(agent.outline, sensed))(sensed)
-    practised = over & (tally.rewarded | (tally.costly & percept.terminated))
-    progress = Progress(
-        steps=progress.steps + moved.sum(),
-        episodes=progress.episodes + over.sum(),
-        practised=progress.practised + practised.sum(),
-        largest_reward=jnp.maximum(progress.largest_reward, jnp.abs(percept.rewards[:, 0]).max()),
-        ticks=progress.ticks + 1,
-    )
+    went_well = tally.rewarded | (tally.costly & percept.terminated)
+    progress = progress.after(moved, over, went_well, percept.rewards[:, 0])
     rings = tuple(
         ring and row and ring.append(row, writes)
         for ring, row, writes in zip(experience.rings, decision.rows, decision.writes, strict=True)

@@ -35,7 +35,7 @@ class Simulator:
         self.idles = agent.choice_limit is not None
         # Between a script's moves there is nothing to decide or to remember.
         self.coasts = not agent.levels[0].learns and agent.levels[1].settings.frames == 1
-        self._blank_choice = agent.levels[0].distribution.blank
+        self._blank_choice = agent.levels[0].distribution.no_choice
 
     def shapes(self) -> World:
         def first(key: PRNGKeyArray) -> World:
