@@ -60,7 +60,7 @@ def _settings_of(name: str) -> Listing:
         raise unknown("task, agent or experiment", name, [*TASKS, *AGENTS, *experiments()])
     tables = as_tables(build_settings(AGENTS[name].settings))
     adapted = [
-        {"when the task is": trait, "setting": key, "value": value}
+        {"when": trait, "setting": key, "value": value}
         for trait, changes in AGENTS[name].when.items()
         for key, value in changes.items()
     ]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from subgoal.cli.output import format_cell, format_share, print_table
+from subgoal.settings.outline import OWN_GOAL
 
 if TYPE_CHECKING:
     from subgoal.training.evaluation import SeedResult
@@ -47,6 +48,8 @@ def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     rows = []
     for per_seed in zip(*(result.goals for result in results), strict=True):
         means = {field: _mean([getattr(goal, field) for goal in per_seed]) for field in fields}
+        if per_seed[0].goal == OWN_GOAL:
+            means["met"] = None
         cells = [
             format_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields
         ]

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 Changes = Mapping[str, Any]
-Trait = Literal["images", "compiled", "choice limit", "scripted", "learned"]
+Trait = Literal["images", "compiled", "scripted", "as published"]
 """What a task is like. `scripted` means a choice limit and a script for every goal."""
 
 DEFAULT_AGENT = "rh-ppo"
+_NONE: Changes = {}
 
 
 class Preset(NamedTuple):
@@ -49,7 +50,7 @@ _FLAT_WHEN: dict[Trait, Changes] = {"compiled": _PPO_WHEN["compiled"]}
 _SHAPED = {"goals.hierarchy": False}
 _FLAT = _SHAPED | {"goals.bonus": 0.0} | _controller(sees=["observation", "choice"])
 
-_PUBLISHED = {
+_PLAIN = {
     "goals.timeout": 0,
     "goals.own_goal": False,
     "goals.offer_held": True,
@@ -66,7 +67,7 @@ _PUBLISHED = {
 )
 
 _PAPER = (
-    _PUBLISHED
+    _PLAIN
     | {"training.envs": 1, "training.period": 1}
     | _both(convolutions=[(32, 8, 4), (64, 4, 2)], memory="none", layers=[], gamma=0.9)
     | _meta(learner="reinforce", layers=[16, 32], head_layers=[])
@@ -88,7 +89,7 @@ _PAPER_Q = _both(
 )
 
 _THESIS = (
-    _PUBLISHED
+    _PLAIN
     | {"training.envs": 16, "training.period": 4}
     | _both(
         learner="q",
@@ -107,15 +108,29 @@ _THESIS = (
     | _controller(clear="option", gamma=0.9, learning_rate=0.002, trace_decay=0.8, all_goals=True)
     | _controller(trace_length=8, batch=32, replay_start=2_000)
 )
-_THESIS_WHEN: dict[Trait, Changes] = {
-    "images": _both(layers=[256], memory_size=256, learning_rate=0.0005)
-}
+_THESIS_WIDTHS = _both(layers=[256], memory_size=256)
+_SLIDES = (
+    _THESIS_WIDTHS
+    | {"training.envs": 1, "training.period": 1}
+    | _both(gamma=0.99, semi_markov=False, learning_rate=0.001, normalise=False, head_layers=[])
+    | _both(stored_states=False, target_rate=0.001, play_target=False, epsilon_span=10_000)
+    | _meta(trace_length=1, replay=100_000, replay_start=200)
+    | _controller(batch=4, warm_up=4, replay_start=10_000, trace_decay=0.0, all_goals=False)
+)
 _V2 = _meta(sees=["memory below"], layers=[64, 64, 64]) | _controller(kind="learned")
-_V2_WHEN: dict[Trait, Changes] = {
-    "images": {**_THESIS_WHEN["images"], **_meta(layers=[200, 200, 256])}
-}
 _THESIS_FLAT = {"goals.hierarchy": False} | _controller(reward="classical", clear="episode")
+_ONE_STEP = _controller(trace_length=1, warm_up=0, batch=32) | _meta(replay=20_000)
 _STACKED = _both(memory="none", frames=4, head_layers=[64]) | _meta(trace_length=1)
+
+
+def _thesis(
+    summary: str, changes: Changes, wide: Changes = _NONE, slides: Changes = _NONE
+) -> Preset:
+    """`wide` goes with the thesis's own network, and `slides` with all its settings."""
+    images = {**_THESIS_WIDTHS, **_both(learning_rate=0.0005), **wide}
+    when: dict[Trait, Changes] = {"images": images, "as published": {**_SLIDES, **wide, **slides}}
+    return Preset(f"The thesis: {summary}", {**_THESIS, **changes}, when)
+
 
 AGENTS = {
     "rh-ppo": Preset("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
@@ -141,17 +156,11 @@ AGENTS = {
     "h-dqn": Preset(
         "The paper: two feedforward levels, Q-learning", _PAPER | _PAPER_Q, _PAPER_WHEN, patience=4
     ),
-    "hdrqn-v1": Preset("The thesis: two LSTM levels on observations", _THESIS, _THESIS_WHEN),
-    "hdrqn-v2": Preset(
-        "The thesis: the meta-controller sees the controller's LSTM", _THESIS | _V2, _V2_WHEN
+    "hdrqn-v1": _thesis("two LSTM levels on observations", _NONE),
+    "hdrqn-v2": _thesis(
+        "the meta-controller sees the controller's LSTM", _V2, wide=_meta(layers=[200, 200, 256])
     ),
-    "h-dqn-stacked": Preset(
-        "The thesis: h-DQN on the last four frames", _THESIS | _STACKED, _THESIS_WHEN
-    ),
-    "drqn": Preset("The thesis: one LSTM level", _THESIS | _THESIS_FLAT, _THESIS_WHEN),
-    "dqn": Preset(
-        "The thesis: one level on the last four frames",
-        _THESIS | _STACKED | _THESIS_FLAT,
-        _THESIS_WHEN,
-    ),
+    "h-dqn-stacked": _thesis("h-DQN on the last four frames", _STACKED, slides=_ONE_STEP),
+    "drqn": _thesis("one LSTM level", _THESIS_FLAT),
+    "dqn": _thesis("one level on the last four frames", _STACKED | _THESIS_FLAT, slides=_ONE_STEP),
 }

@@ -113,6 +113,9 @@ class TrainingSettings(Record, frozen=True):
     driver: Annotated[
         Literal["compiled", "host"], _about("`compiled` needs a task written in JAX")
     ] = "host"
+    as_published: Annotated[
+        bool, _about("the thesis's own settings for its agents, not the faster ones")
+    ] = False
     max_steps: Annotated[
         int, _about("an episode is truncated here at the latest", ge=1, le=10_000_000)
     ] = 10_000

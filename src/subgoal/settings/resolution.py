@@ -24,10 +24,12 @@ def resolve(agent: str, outline: Outline, changes: Mapping[str, Any]) -> Setting
     """`changes` has dotted keys. Those under `task.` are the task's business and are skipped."""
     preset = find_agent(agent)
     values = _task_defaults(outline) | dict(preset.settings)
-    kind = changes.get("controller.kind", values["controller.kind"])
-    hierarchy = bool(outline.goals) and (values | dict(changes)).get("goals.hierarchy", True)
-    traits = _traits(outline, scripts=hierarchy and kind == "scripted")
-    if "choice limit" in traits:
+    early = build_settings(values | dict(changes))
+    hierarchy = bool(outline.goals) and early.goals.hierarchy
+    traits = _traits(outline, early, scripts=hierarchy and early.controller.kind == "scripted")
+    if "as published" in traits and "as published" not in preset.when:
+        raise UsageError(f"training.as_published is for the thesis's agents, not {agent}.")
+    if outline.choice_limit:
         values["goals.offer_held"] = True
     if "scripted" in traits:
         values |= {"goals.timeout": 0, "goals.own_goal": False}
@@ -98,15 +100,14 @@ def _task_defaults(outline: Outline) -> dict[str, Any]:
     } | ({"training.max_steps": outline.max_steps} if outline.max_steps else {})
 
 
-def _traits(outline: Outline, scripts: bool) -> set[Trait]:
+def _traits(outline: Outline, settings: Settings, scripts: bool) -> set[Trait]:
     limited = outline.choice_limit is not None
     scripted = scripts and limited and all(goal.scripted for goal in outline.goals)
     holds: dict[Trait, bool] = {
         "compiled": outline.compiled,
         "images": any(part.kind == "image" for part in outline.parts),
-        "choice limit": limited,
         "scripted": scripted,
-        "learned": limited and not scripted,
+        "as published": settings.training.as_published,
     }
     return {trait for trait in holds if holds[trait]}
 

@@ -1,7 +1,7 @@
 """Runs jobs in worker processes on this machine.
 
 Processes, because tracing and Python environments hold the interpreter's lock, and so that a
-crash costs one job. Each is a new interpreter, which ends as soon as its input closes.
+crash costs one job.
 """
 
 import contextlib
@@ -17,11 +17,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
-import cloudpickle
-import gymnasium as gym
-
 from subgoal.errors import UsageError, describe
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
+from subgoal.training import processes
 from subgoal.training.driver import cores
 
 _SAVING_SECONDS = 20
@@ -39,10 +37,9 @@ def _useful_workers(jobs: Sequence[Job]) -> int:
 
 
 def pack(job: Job) -> bytes:
-    """With Gymnasium's registry, for environments that the user's script registered."""
     try:
-        return cloudpickle.dumps((job, dict(gym.registry)))
-    except (TypeError, pickle.PicklingError) as error:
+        return processes.pack(job)
+    except processes.UNSENDABLE as error:
         raise UsageError(
             f"{job.cell.task} cannot be sent to another process ({error}). "
             "Name it as file.py:name, or give workers=0."
@@ -51,10 +48,9 @@ def pack(job: Job) -> bytes:
 
 def work_packed(packed: bytes) -> str | None:
     try:
-        job, registry = pickle.loads(packed)
+        job = processes.unpack(packed)
     except Exception as error:
         return f"A worker cannot load the task: {describe(error)}."
-    gym.registry.update(registry)
     return work(job)
 
 
@@ -99,12 +95,11 @@ class _Worker:
             with self._starting:
                 if self._closed:
                     break
-                process = self._process = self._process or _start()
+                process = self._process = self._process or processes.start(_BOOT)
             try:
-                pickle.dump(packed, process.stdin)
-                process.stdin.flush()
+                processes.send(process.stdin, packed)
                 return pickle.load(process.stdout)
-            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            except processes.GONE:
                 self._end()
         return CRASHED
 
@@ -133,21 +128,8 @@ class _Worker:
                 process.kill()
 
 
-def _start() -> Any:
-    # In a session of its own, Ctrl-C reaches it once, through `interrupt`, and not twice.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", _BOOT],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        start_new_session=True,
-    )
-
-
 def serve() -> None:
-    # Whatever the environment prints must stay out of the replies.
-    replies = os.fdopen(os.dup(1), "wb", buffering=0)
-    os.dup2(2, 1)
+    replies = processes.reply_pipe()
     requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -160,5 +142,5 @@ def serve() -> None:
     threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):
         while True:
-            pickle.dump(work_packed(requests.get()), replies)
+            processes.send(replies, work_packed(requests.get()))
     os._exit(1)

@@ -142,6 +142,6 @@ def describe_part(part: Part) -> str:
         layout = "grey" if channels == 1 else f"{channels} channels, {where}"
         return f"a {rows}×{columns} image ({layout})"
     if part.kind == "categories":
-        return f"{count} categor{'y' if count == 1 else 'ies'}, one-hot: {part.features} features"
+        return f"{count} code{'s' * (count > 1)}, read as categories: {part.features} features"
     scaled = (part.offset, part.scale) != ((0,), (1,))
     return f"{count} number{'s' * (count > 1)}{', rescaled' * scaled}"

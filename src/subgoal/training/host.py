@@ -18,11 +18,12 @@ from subgoal.agents.tally import columns
 from subgoal.errors import TaskError, UsageError
 from subgoal.networks.blanks import blanks_like, widen
 from subgoal.tasks.task import Task
+from subgoal.training import processes
 from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, ticks_per_chunk
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
 from subgoal.training.state import STREAMS, Experience, State, key_for, state_shapes
 from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
-from subgoal.training.workers import WorkerBatch, pack
+from subgoal.training.workers import WorkerBatch
 
 _EVALUATED_TOGETHER = 16
 _WORK_PER_MOVE = 1e6
@@ -55,10 +56,16 @@ class HostDriver:
             crowded = seeds_at_once > _SEEDS_PER_CORE * cores()
             if self._recipe.task.compiled or crowded or workers * seeds_at_once == 1:
                 workers = 0
-        if workers and (packed := pack(self._recipe)):
+        try:
+            packed = workers and processes.pack(self._recipe)
+        except processes.UNSENDABLE as error:
+            if self._workers < 0:
+                return EnvBatch(self._recipe, count)
+            raise UsageError(
+                f"The task cannot be sent to a worker process ({error}). Set run.workers=0."
+            ) from error
+        if packed:
             return WorkerBatch(packed, count, workers)
-        if self._workers > 0:
-            raise UsageError("The task cannot be sent to a worker process. Set run.workers=0.")
         return EnvBatch(self._recipe, count)
 
     def evaluate(

@@ -1,47 +1,31 @@
-"""An `EnvBatch` spread over worker processes.
-
-Each is a new interpreter. Forking is unsafe once JAX runs, and `multiprocessing` would run the
-user's script again. A worker ends when its pipe closes, so none outlives a killed parent.
-"""
+"""An `EnvBatch` spread over worker processes."""
 
 import contextlib
-import os
 import pickle
-import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import Any
 
-import cloudpickle
-import gymnasium as gym
 import numpy as np
 
 from subgoal.errors import SubgoalError, TaskError, describe
-from subgoal.training.env_batch import EnvBatch, Order, Readings, Recipe
+from subgoal.training import processes
+from subgoal.training.env_batch import EnvBatch, Order, Readings
 
 _CLOSING_SECONDS = 5
 
 
-def pack(recipe: Recipe) -> bytes | None:
-    """What a worker needs, or None if the task holds something that cannot be sent."""
-    with contextlib.suppress(TypeError, pickle.PicklingError):
-        return cloudpickle.dumps((recipe, dict(gym.registry)))
-    return None
-
-
 class WorkerBatch:
-    def __init__(self, packed: bytes, count: int, workers: int) -> None:
+    def __init__(self, packed_recipe: bytes, count: int, workers: int) -> None:
         self._shares = [slice(p[0], p[-1] + 1) for p in np.array_split(range(count), workers)]
-        command = [sys.executable, "-P", "-m", __name__]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        self._workers = [
-            subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
-            )
-            for _ in self._shares
-        ]
-        self._call("start", [(packed, share.stop - share.start) for share in self._shares])
+        program = f"import {__name__}; {__name__}.serve()"
+        self._workers = [processes.start(program) for _ in self._shares]
+        try:
+            self._call("start", [(packed_recipe, s.stop - s.start) for s in self._shares])
+        except BaseException:
+            self.close()
+            raise
 
     def seed(self, seeds: Sequence[int]) -> None:
         self._call("seed", [seeds[share] for share in self._shares])
@@ -52,12 +36,11 @@ class WorkerBatch:
         return tuple(map(np.concatenate, zip(*parts, strict=True))), np.concatenate(signals)
 
     def _call(self, method: str, arguments: Sequence[Any]) -> list[Any]:
-        workers: list[Any] = self._workers
         try:
-            for worker, argument in zip(workers, arguments, strict=True):
-                _send(worker.stdin, (method, argument))
-            replies = [pickle.load(worker.stdout) for worker in workers]
-        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
+            for worker, argument in zip(self._workers, arguments, strict=True):
+                processes.send(worker.stdin, (method, argument))
+            replies = [pickle.load(worker.stdout) for worker in self._workers]
+        except processes.GONE as error:
             raise TaskError("The environment crashed its worker process.") from error
         for reply in replies:
             if isinstance(reply, SubgoalError):
@@ -73,28 +56,18 @@ class WorkerBatch:
                 worker.communicate()
 
 
-def _send(pipe: IO[bytes], message: object) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
-
-
-def _start(packed: bytes, count: int) -> EnvBatch:
+def _start(packed_recipe: bytes, count: int) -> EnvBatch:
     try:
-        recipe, registry = pickle.loads(packed)
+        recipe = processes.unpack(packed_recipe)
     except Exception as error:
         raise TaskError(
             f"A worker process cannot load the task: {describe(error)}. Set run.workers=0."
         ) from error
-    gym.registry.update(registry)
     return EnvBatch(recipe, count)
 
 
-def _serve() -> None:
-    # Ctrl-C reaches the whole process group, and the parent still has a chunk to finish.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Whatever the environment prints must stay out of the replies.
-    replies = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+def serve() -> None:
+    replies = processes.reply_pipe()
     with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             method, argument = pickle.load(sys.stdin.buffer)
@@ -105,8 +78,4 @@ def _serve() -> None:
                     reply = getattr(batch, method)(argument)
             except SubgoalError as error:
                 reply = error
-            _send(replies, reply)
-
-
-if __name__ == "__main__":
-    _serve()
+            processes.send(replies, reply)

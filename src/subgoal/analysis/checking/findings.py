@@ -1,6 +1,7 @@
 """What random play shows about each goal."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -53,10 +54,12 @@ def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[F
             )
         elif own.available == 0:
             yield Finding("unavailable", f"{name} was never available. Check that test.")
-        if (share := _losing_share(attempts, goal)) > 0.5:
+        # Clearly more than half: a door that pays on a coin toss is no fault.
+        lost = _losses(attempts, goal)
+        if sum(lost) > (len(lost) + 2 * math.sqrt(len(lost))) / 2:
             yield Finding(
                 "losing",
-                f"{name} mostly comes with losing: {share:.0%} of the time, the episode ends "
+                f"{name} mostly comes with losing: {np.mean(lost):.0%} of the time, the episode ends "
                 "there with no reward. Make its test exclude that case, or give it `failed`.",
             )
     series = [_series(attempts, goal).tobytes() for goal in range(len(odds))]
@@ -84,11 +87,10 @@ def _series(attempts: Sequence[Attempt], goal: int, test: str = "reached") -> np
     return np.concatenate([attempt.holds(goal, test) for attempt in attempts])
 
 
-def _losing_share(attempts: Sequence[Attempt], goal: int) -> float:
-    """A loss ends the episode with no reward, in a task where ending is not itself the aim."""
+def _losses(attempts: Sequence[Attempt], goal: int) -> list[bool]:
+    """For each time that the goal came to hold, whether the episode ended there unrewarded."""
     rewards = [sample.reward for attempt in attempts for sample in attempt.samples[1:]]
     # Where every step costs something, an ending that costs no more than usual is a win.
     usual = float(np.median(rewards)) if rewards else 0
     arrivals = [attempt.samples[step] for attempt in attempts for step in attempt.arrivals(goal)]
-    lost = [s.terminated and (s.reward < usual if usual < 0 else s.reward <= 0) for s in arrivals]
-    return float(np.mean(lost)) if lost else 0
+    return [s.terminated and (s.reward < usual if usual < 0 else s.reward <= 0) for s in arrivals]
