@@ -71,11 +71,12 @@ class Learner(eqx.Module):
         return True
 
     def learn(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
-        return jax.lax.while_loop(
-            lambda learning: self.due(learning, ring),
-            lambda learning: self.update(learning, ring, key),
-            learning,
-        )
+        def update(learning: Learning) -> Learning:
+            # A key that depends on the loop also stops XLA from hoisting reads of the ring out of
+            # it, where they would be fused with the writes and copy the ring on every step.
+            return self.update(learning, ring, jax.random.fold_in(key, learning.learned.sum()))
+
+        return jax.lax.while_loop(lambda learning: self.due(learning, ring), update, learning)
 
     def start(self, network: Network) -> Learning:
         """As NumPy arrays."""

@@ -34,13 +34,8 @@ class Session:
         groups: Sequence[Group],
         bookmark: Bookmark,
     ) -> None:
-        self.plan, self.path, self.agent, self.driver, self.groups = (
-            plan,
-            path,
-            agent,
-            driver,
-            groups,
-        )
+        self.plan, self.path, self.agent = plan, path, agent
+        self.driver, self.groups = driver, groups
         lanes = (Lane(group, index) for group in groups for index in range(len(group.seeds)))
         self.lanes = {lane.seed: lane for lane in lanes}
         saved = {name: bookmark.table_bytes.get(name, 0) for name in (METRICS, EVALUATIONS, TIMING)}
@@ -137,18 +132,16 @@ class Session:
     def _stop_finished(
         self, statuses: Sequence[Status], callback: Callback | None, target: float | None
     ) -> None:
-        hopeful = []
+        hopeful, wanted = [], math.inf if target is None else target
         for status in statuses:
             lane = self.lanes[status.seed]
             if (callback and callback(status)) or lane.has_spent(self.plan.budget):
                 lane.stop()
-            elif (
-                status.evaluation and target is not None and status.evaluation.mean_return >= target
-            ):
+            elif status.evaluation and status.evaluation.mean_return >= wanted:
                 hopeful.append(lane)
         # A short evaluation can be lucky, so a full one has to agree.
         for seed, full in self.evaluate(hopeful, "later").items():
-            if target is not None and full.mean_return >= target:
+            if full.mean_return >= wanted:
                 self.lanes[seed].stop()
 
     def _save(self) -> float:

@@ -2,18 +2,15 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from subgoal.agents.act import Command, Networks
+from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
-from subgoal.agents.carry import Carry, fresh_carry
-from subgoal.agents.percept import Sensed
+from subgoal.agents.carry import fresh_carry
 from subgoal.agents.tally import columns
 from subgoal.errors import TaskError, UsageError
 from subgoal.networks.blanks import blanks_like, widen
@@ -21,8 +18,15 @@ from subgoal.tasks.task import Task
 from subgoal.training import processes
 from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, ticks_per_chunk
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
-from subgoal.training.state import STREAMS, Experience, State, key_for, state_shapes
-from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
+from subgoal.training.host_calls import (
+    bind,
+    compiled_learn,
+    evaluation_tick,
+    training_tick,
+    unpack_orders,
+)
+from subgoal.training.state import STREAMS, State, state_shapes
+from subgoal.training.steps import Manner
 from subgoal.training.workers import WorkerBatch
 
 _EVALUATED_TOGETHER = 16
@@ -85,7 +89,7 @@ class HostDriver:
         self, batch: Any, networks: Networks, seed: int, episodes: int, manner: Manner
     ) -> np.ndarray:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
-        tick = _bind(_evaluation_tick, *jax.device_put((self.agent, networks)), manner)
+        tick = bind(evaluation_tick, *jax.device_put((self.agent, networks)), manner)
         carry = jax.device_put(blanks_like(widen(fresh_carry(self.agent), _EVALUATED_TOGETHER)))
         left = [len(share) for share in np.array_split(range(episodes), _EVALUATED_TOGETHER)]
         batch.seed(env_seeds("evaluation", seed, 0, _EVALUATED_TOGETHER))
@@ -94,7 +98,7 @@ class HostDriver:
         while any(left):
             address = np.array([seed, ticks], "int32")
             carry, packed, latest = tick(carry, batch.obey(orders), address)
-            orders, ticks = _unpack(packed, self.agent), ticks + 1
+            orders, ticks = unpack_orders(packed, self.agent), ticks + 1
             for index in filter(left.__getitem__, _ended(orders)):
                 rows.append(np.array(latest)[index])
                 left[index] -= 1
@@ -133,15 +137,15 @@ class HostGroup:
             if self._steps >= budget.steps or self._episodes >= budget.episodes:
                 break
             learning, experience, _ = self._state
-            tick = _bind(_tick, self._agent, self._state.networks)
+            tick = bind(training_tick, self._agent, self._state.networks)
             for _ in range(driver.agent.period):
                 experience, packed, latest = tick(experience, self._move())
-                self._orders = _unpack(packed, driver.agent)
+                self._orders = unpack_orders(packed, driver.agent)
                 if over := _ended(self._orders):
                     rows.append(np.asarray(latest)[over])
                     ended_at += [self._steps] * len(over)
                     self._episodes += len(over)
-            self._state = State(_learn(self._agent, learning, experience), experience, None)
+            self._state = State(compiled_learn(self._agent, learning, experience), experience, None)
         return [Chunk(self._steps, self._episodes, np.array(ended_at), np.concatenate(rows))]
 
     def _move(self) -> Any:
@@ -163,47 +167,5 @@ def env_seeds(stream: str, seed: int, ticks: int, count: int) -> list[int]:
     return (entropy.generate_state(count) >> 1).tolist()
 
 
-def _bind(step: Callable[..., Any], agent: Agent, networks: Networks, *static: Any) -> Any:
-    """`step`, compiled. Flattening modules is slow, so it is done here and not on every call."""
-    leaves, structure = jax.tree.flatten((agent, networks))
-    return partial(_compile(step, structure, *static), leaves)
-
-
-@lru_cache(maxsize=64)
-def _compile(step: Callable[..., Any], structure: Any, *static: Any) -> Callable[..., Any]:
-    def flat_step(leaves: list[Any], carried: Any, *given: Any) -> Any:
-        return step(*structure.unflatten(leaves), carried, *given, *static)
-
-    return jax.jit(flat_step, donate_argnames="carried")
-
-
-def _tick(agent: Agent, networks: Networks, experience: Experience, readings: Any) -> Any:
-    experience, endings = act_and_remember(agent, networks, experience, Sensed(*readings))
-    return experience, _pack(experience.command), endings.rows
-
-
-def _evaluation_tick(
-    agent: Agent, networks: Networks, carry: Carry, readings: Any, address: Any, manner: Manner
-) -> Any:
-    key, sensed = key_for("evaluation", *address), Sensed(*readings)
-    carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, manner)
-    return carry, _pack(command), rows
-
-
-_learn = jax.jit(learn, donate_argnames="learning")
-
-
 def _ended(orders: Sequence[Order]) -> list[int]:
     return [index for index, (playing, *_) in enumerate(orders) if not playing]
-
-
-def _pack(command: Command) -> jax.Array:
-    """One array leaves JAX faster than four."""
-    return jnp.column_stack([leaf.reshape(len(leaf), -1) for leaf in command])
-
-
-def _unpack(packed: jax.Array, agent: Agent) -> list[Order]:
-    rows = np.asarray(packed).tolist()
-    if agent.outline.actions.kind == "discrete":
-        return rows
-    return [(row[0], bool(row[1]), int(row[2]), row[3:]) for row in rows]

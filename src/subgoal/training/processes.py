@@ -8,6 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 from typing import IO, Any
 
 import cloudpickle
@@ -50,4 +51,6 @@ def pack(work: object) -> bytes:
 def unpack(packed: bytes) -> Any:
     work, registry = pickle.loads(packed)
     gym.registry.update(registry)
+    # Importing an environment's package will register its ids once more.
+    warnings.filterwarnings("ignore", ".*Overriding environment")
     return work

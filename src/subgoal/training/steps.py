@@ -101,5 +101,5 @@ def learn(
     updated = list(learning)
     for height, (level, own, ring) in enumerate(zip(agent.levels, learning, experience.rings)):  # noqa: B905
         if own and ring and level.trains and among(level.learner):
-            updated[height] = level.learner.learn(own, ring, jax.random.fold_in(key, height))
+            updated[height] = level.learner.learn(own, ring, key)
     return tuple(updated)

@@ -59,8 +59,8 @@ def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[F
         if sum(lost) > (len(lost) + 2 * math.sqrt(len(lost))) / 2:
             yield Finding(
                 "losing",
-                f"{name} mostly comes with losing: {np.mean(lost):.0%} of the time, the episode ends "
-                "there with no reward. Make its test exclude that case, or give it `failed`.",
+                f"{name} mostly comes with losing: {np.mean(lost):.0%} of the time, the episode "
+                "ends there with no reward. Make its test exclude that case, or give it `failed`.",
             )
     series = [_series(attempts, goal).tobytes() for goal in range(len(odds))]
     for (one, same), (other, also) in itertools.combinations(zip(odds, series, strict=True), 2):

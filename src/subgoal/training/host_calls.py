@@ -1,0 +1,59 @@
+"""The compiled calls of the host driver, arranged to cost little each."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from subgoal.agents.act import Command, Networks
+from subgoal.agents.agent import Agent
+from subgoal.agents.carry import Carry
+from subgoal.agents.percept import Sensed
+from subgoal.training.env_batch import Order
+from subgoal.training.state import Experience, key_for
+from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
+
+
+def bind(step: Callable[..., Any], agent: Agent, networks: Networks, *static: Any) -> Any:
+    """`step`, compiled. Flattening modules is slow, so it is done here and not on every call."""
+    leaves, structure = jax.tree.flatten((agent, networks))
+    return partial(_compile(step, structure, *static), leaves)
+
+
+@lru_cache(maxsize=64)
+def _compile(step: Callable[..., Any], structure: Any, *static: Any) -> Callable[..., Any]:
+    def flat_step(leaves: list[Any], carried: Any, *given: Any) -> Any:
+        return step(*structure.unflatten(leaves), carried, *given, *static)
+
+    return jax.jit(flat_step, donate_argnames="carried")
+
+
+def training_tick(agent: Agent, networks: Networks, experience: Experience, readings: Any) -> Any:
+    experience, endings = act_and_remember(agent, networks, experience, Sensed(*readings))
+    return experience, _pack(experience.command), endings.rows
+
+
+def evaluation_tick(
+    agent: Agent, networks: Networks, carry: Carry, readings: Any, address: Any, manner: Manner
+) -> Any:
+    key, sensed = key_for("evaluation", *address), Sensed(*readings)
+    carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, manner)
+    return carry, _pack(command), rows
+
+
+compiled_learn = jax.jit(learn, donate_argnames="learning")
+
+
+def _pack(command: Command) -> jax.Array:
+    """One array leaves JAX faster than four."""
+    return jnp.column_stack([leaf.reshape(len(leaf), -1) for leaf in command])
+
+
+def unpack_orders(packed: jax.Array, agent: Agent) -> list[Order]:
+    rows = np.asarray(packed).tolist()
+    if agent.outline.actions.kind == "discrete":
+        return rows
+    return [(row[0], bool(row[1]), int(row[2]), row[3:]) for row in rows]
