@@ -1,5 +1,8 @@
 """Recurrent cells. Each has an input half, which a trace computes for all its steps at once."""
 
+from abc import abstractmethod
+from typing import ClassVar
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -13,16 +16,26 @@ State = Float[Array, "... state"]
 """It starts with the cell's output."""
 
 
-class GRU(eqx.Module):
-    """The gated recurrent unit (Cho and others, 2014)."""
-
+class Cell(eqx.Module):
     drive: Dense
     recurrent: Float[Array, "size gates"]
+    gates: eqx.AbstractClassVar[int]
+    """The first of them keeps the state."""
 
     def __init__(self, rng: np.random.Generator, inputs: int, size: int) -> None:
-        self.drive = Dense(rng, inputs, 3 * size, gain=1)
-        self.recurrent = draw_weights(rng, size, 3 * size, gain=1)
-        _spread_time_scales(self.drive, size)
+        self.drive = Dense(rng, inputs, self.gates * size, gain=1)
+        self.recurrent = draw_weights(rng, size, self.gates * size, gain=1)
+        # So that a new cell already holds things for anything from 1 to 20 steps.
+        np.asarray(self.drive.bias)[:size] = np.linspace(-1, 3, size)
+
+    @abstractmethod
+    def __call__(self, state: State, drive: Float[Array, "... gates"]) -> State: ...
+
+
+class GRU(Cell):
+    """The gated recurrent unit (Cho and others, 2014)."""
+
+    gates: ClassVar[int] = 3
 
     def __call__(self, state: State, drive: Float[Array, "... gates"]) -> State:
         keep, reset, candidate = jnp.split(drive, 3, axis=-1)
@@ -31,16 +44,10 @@ class GRU(eqx.Module):
         return candidate + jax.nn.sigmoid(keep + own_keep) * (state - candidate)
 
 
-class LSTM(eqx.Module):
+class LSTM(Cell):
     """Long short-term memory (Hochreiter and Schmidhuber, 1997). Its state is output, then cell."""
 
-    drive: Dense
-    recurrent: Float[Array, "size gates"]
-
-    def __init__(self, rng: np.random.Generator, inputs: int, size: int) -> None:
-        self.drive = Dense(rng, inputs, 4 * size, gain=1)
-        self.recurrent = draw_weights(rng, size, 4 * size, gain=1)
-        _spread_time_scales(self.drive, size)
+    gates: ClassVar[int] = 4
 
     def __call__(self, state: State, drive: Float[Array, "... gates"]) -> State:
         output, cell = jnp.split(state, 2, axis=-1)
@@ -49,12 +56,7 @@ class LSTM(eqx.Module):
         return jnp.concatenate([jax.nn.sigmoid(show) * jnp.tanh(cell), cell], axis=-1)
 
 
-def _spread_time_scales(drive: Dense, size: int) -> None:
-    """Bias the `keep` gates so that a new cell already holds things for 1 to 20 steps."""
-    np.asarray(drive.bias)[:size] = np.linspace(-1, 3, size)
-
-
-CELLS: dict[str, type[GRU] | type[LSTM]] = {"gru": GRU, "lstm": LSTM}
+CELLS: dict[str, type[Cell]] = {"gru": GRU, "lstm": LSTM}
 
 
 def output_size(settings: LevelSettings) -> int:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 
 from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.networks.layers import Dense, Perceptron
-from subgoal.networks.memory import CELLS, GRU, LSTM, State, state_size
+from subgoal.networks.memory import CELLS, Cell, State, state_size
 from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
 
@@ -38,7 +38,7 @@ class Head(eqx.Module):
 
 class Network(eqx.Module):
     encoder: Encoder
-    memory: GRU | LSTM | None
+    memory: Cell | None
     preferences: Head
     """Per goal: logits, a Gaussian's parameters, or the choices' advantages."""
     values: Head | None

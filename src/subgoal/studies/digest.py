@@ -43,8 +43,7 @@ class SeedDigest(msgspec.Struct):
         """After `share` of the budget, which is `at` of `unit`. NaN if there is none."""
         if measure == "greedy":
             if share == 1:
-                final = self.result.mean_return if metric == "return" else self.result.success
-                return math.nan if final is None else final
+                return self._final(metric)
             scores = zip(self.greedy[unit], self.greedy.get(metric, []), strict=False)
             return next((score for position, score in scores if position >= at), math.nan)
         end = max(1, round(share * MARKS))
@@ -54,6 +53,10 @@ class SeedDigest(msgspec.Struct):
             return (totals[end] - totals[start]) / count
         # No episode ended in that stretch, so the latest ones before it stand in.
         return self.recent[metric][end - 1] if counts[end] else math.nan
+
+    def _final(self, metric: str) -> float:
+        final = self.result.mean_return if metric == "return" else self.result.success
+        return math.nan if final is None else final
 
     def training_curve(self, metric: str) -> np.ndarray:
         return np.where(np.array(self.episodes) > 0, self.recent[metric], np.nan)
@@ -71,8 +74,10 @@ class SeedDigest(msgspec.Struct):
         steps, seconds = self.steps, self.seconds
         scores = np.where(np.array(self.episodes) >= self.window, self.recent[metric], np.nan)
         if measure == "greedy":
-            steps, seconds = self.greedy["steps"], self.greedy["seconds"]
-            scores = np.array(self.greedy.get(metric, []))
+            # The final evaluation counts too: there may have been no others.
+            steps = [*self.greedy["steps"], self.result.steps]
+            seconds = [*self.greedy["seconds"], self.seconds[-1]]
+            scores = np.array([*self.greedy.get(metric, []), self._final(metric)])
         there = np.flatnonzero(sign * scores >= sign * threshold)
         return (steps[there[0]], seconds[there[0]]) if len(there) else (math.inf, math.inf)
 

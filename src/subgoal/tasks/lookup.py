@@ -86,5 +86,8 @@ def _from_gymnasium(reference: str) -> Task:
                 f"Cannot import {module!r} for {name}: {describe(error)}. Is it installed?"
             ) from error
     if name not in gym.registry:
-        raise unknown("task", name, [*TASKS, *gym.registry])
+        hint = " An id that a package registers is written package:Id-v0." * (
+            "-v" in name and not module
+        )
+        raise UsageError(f"{unknown('task', name, [*TASKS, *gym.registry])}{hint}")
     return Task(env=reference, name=name)

@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 
 from subgoal.agents.agent import Agent
+from subgoal.errors import UsageError
 from subgoal.settings.records import Settings
 from subgoal.tasks.task import Task
 from subgoal.training.compiled import CompiledDriver
@@ -16,6 +17,8 @@ _CACHE_BYTES = 2**30
 
 
 def make_driver(task: Task, agent: Agent, settings: Settings, step_seconds: float) -> Driver:
+    if jax.config.values["jax_enable_x64"]:
+        raise UsageError("subgoal computes in 32 bits. Turn JAX's jax_enable_x64 off.")
     if settings.training.driver == "compiled":
         return CompiledDriver(task, agent)
     return HostDriver(task, agent, settings.run.workers, step_seconds)
