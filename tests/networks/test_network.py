@@ -6,10 +6,11 @@ from probes import randomised
 from scipy import stats
 
 from subgoal.networks.distributions import Categorical, Gaussian, MultiCategorical, restrict
-from subgoal.networks.encoder import Inputs
+from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.networks.layers import Convolution
 from subgoal.networks.memory import GRU, LSTM
 from subgoal.networks.network import Network
+from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
 
 rng = np.random.default_rng(0)
@@ -20,11 +21,24 @@ def test_patches_times_a_matrix_is_a_convolution(kernel, stride):
     layer, image = Convolution(rng, 3, 5, kernel, stride), np.float32(rng.random((2, 17, 22, 3)))
     filters = layer.dense.weight.reshape(kernel, kernel, 3, 5)
     expected = jax.lax.conv_general_dilated(
-        image, filters, (stride, stride), "VALID", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        image,
+        filters,
+        (stride, stride),
+        [(0, kernel)] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )
+    expected = expected[:, : layer.output_side(17), : layer.output_side(22)]
     np.testing.assert_allclose(
         layer(image), np.maximum(expected, 0), atol=1e-2 if jax.default_backend() == "gpu" else 1e-5
     )
+
+
+@pytest.mark.parametrize("side", [16, 21, 32])
+def test_the_default_convolutions_leave_no_pixel_unseen(side):
+    part = Part(path=(), kind="image", shape=(side, side), dtype="float32")
+    encoder = jax.tree.map(np.abs, Encoder(rng, LevelSettings(layers=()), (part,), context=0))
+    brightness = jax.jit(jax.grad(lambda image: encoder(Inputs((image,), np.zeros(0))).sum()))
+    assert brightness(np.ones((1, side, side), np.float32)).min() > 0
 
 
 def as_equinox(cell, kind, order):

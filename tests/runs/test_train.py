@@ -149,6 +149,12 @@ def test_resuming_as_something_else_is_refused_and_changes_nothing(changes, mess
     assert {file: file.read_bytes() for file in path.iterdir()} == before
 
 
+def test_a_run_that_failed_before_its_first_checkpoint_can_be_mended_in_place():
+    with pytest.raises(subgoal.TaskError, match="`controller` of goal 'broken' raised"):
+        train(line_task(goals=[Goal("broken", "cell", controller=lambda *_: 1 / 0)]), out="run")
+    assert train(line_task(), steps=100, out="run").outline.goal_names[0] == "middle"
+
+
 def test_a_second_writer_and_a_folder_of_other_files_are_refused():
     Path("run").mkdir()
     with filelock.FileLock("run/.lock"), pytest.raises(UsageError, match="Another process"):

@@ -72,6 +72,26 @@ def test_the_default_agent_copes_with_any_actions_and_bad_scales(space, answers)
     assert space.contains(run.policy().act(observation, info))
 
 
+class Corner(gym.Env):
+    """Which of two actions pays shows only in the far corner of a channels-first image."""
+
+    observation_space = gym.spaces.Box(0, 255, (3, 18, 18), np.uint8)
+    action_space = gym.spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.side, self.image = self.np_random.integers(2), np.zeros((3, 18, 18), np.uint8)
+        self.image[self.side, -2:, -2:] = 255
+        return self.image, {}
+
+    def step(self, action):
+        return self.image, float(action == self.side), True, False, {}
+
+
+def test_the_default_agent_learns_from_any_part_of_an_image():
+    assert train(Task(Corner), steps=2000).summary.seeds[0].mean_return == 1
+
+
 class Endless(Line):
     def step(self, action):
         return 0, 1.0, False, False, {}

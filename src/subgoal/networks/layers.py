@@ -1,5 +1,6 @@
 """Dense and convolutional layers. They take any leading axes."""
 
+import math
 from typing import Any
 
 import equinox as eqx
@@ -69,7 +70,8 @@ class Convolution(eqx.Module):
         self.kernel, self.stride = kernel, stride
 
     def output_side(self, side: int) -> int:
-        return (side - self.kernel) // self.stride + 1
+        """Enough windows to reach the far edge. The last may hang over it."""
+        return math.ceil((side - max(self.kernel, self.stride)) / self.stride) + 1
 
     def __call__(
         self, image: Float[Array, "... rows columns inputs"]
@@ -80,6 +82,9 @@ class Convolution(eqx.Module):
 
     def _windows(self, image: Array, axis: int) -> Array:
         reach = (self.output_side(image.shape[axis]) - 1) * self.stride + 1
+        padding = [(0, 0)] * image.ndim
+        padding[axis] = (0, max(0, reach + self.kernel - 1 - image.shape[axis]))
+        image = jnp.pad(image, padding)
         shifted = [
             jax.lax.slice_in_dim(image, start, start + reach, self.stride, axis)
             for start in range(self.kernel)

@@ -100,11 +100,10 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
         raise refuse(f"the task was {stored.source}, not {wanted.task}")
     if difference := folder.outline_difference(stored.outline, wanted.outline):
         raise refuse(difference)
-    if (path / folder.SETTINGS).exists():
-        old, new = folder.read_settings(path), flatten(plan.tables)
-        for key in sorted(old.keys() & new.keys()):
-            if old[key] != new[key] and not key.startswith("run."):
-                raise refuse(f"{key} was {old[key]!r}, not {new[key]!r}")
+    old, new = folder.read_settings(path), flatten(plan.tables)
+    for key in sorted(old.keys() & new.keys()):
+        if old[key] != new[key] and not key.startswith("run."):
+            raise refuse(f"{key} was {old[key]!r}, not {new[key]!r}")
     return replace(plan, manifest=stored)
 
 

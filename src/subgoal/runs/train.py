@@ -70,9 +70,9 @@ def carry_out(
     if plan.settings.run.tensorboard:
         import_extra("tensorboardX", "tensorboard")
     donor = None
-    if path and folder.is_run(path):
+    if path and checkpoint.find(path):
         plan = continue_plan(plan, path)
-    if not (path and checkpoint.find(path)) and (donor := starting.find_donor(plan)):
+    elif donor := starting.find_donor(plan):
         plan = dataclasses.replace(plan, manifest=starting.with_donor_scaling(plan, donor))
     manifest = plan.manifest
     agent = Agent(plan.settings, manifest.outline)
