@@ -1,5 +1,6 @@
 """The `subgoal` command. Each subcommand imports JAX only when it runs."""
 
+import gc
 import sys
 
 import typer
@@ -17,6 +18,8 @@ from subgoal.cli.study import TakesRay, study
 from subgoal.cli.train import train
 from subgoal.cli.watch import watch
 from subgoal.errors import SubgoalError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 app = typer.Typer(
     help="Hierarchical reinforcement learning with memory.",
@@ -40,6 +43,8 @@ app.command("list")(list_names)
 
 
 def main() -> None:
+    # Importing and tracing make millions of lasting objects, so collect garbage less often.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app()
     except SubgoalError as error:

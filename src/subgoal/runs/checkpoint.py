@@ -56,19 +56,25 @@ class Checkpoint:
             raise UsageError(f"{folder} has no checkpoint yet. Run its training command again.")
         self.path = path
         with self._reading():
-            self._file: Any = safe_open(path, "numpy")
+            self._file: Any = safe_open(path, "numpy", backend="pread")
             metadata = self._file.metadata()
             self.bookmark = msgspec.json.decode(metadata["bookmark"], type=Bookmark)
             self._checksums = msgspec.json.decode(metadata["checksums"])
 
-    def read(self, like: PyTree, prefix: str) -> PyTree:
-        """A tree shaped like `like`, from the tensors whose names start with `prefix`."""
+    def read(self, like: PyTree, prefix: str, to_device: bool = False) -> PyTree:
+        """A tree shaped like `like`, from the tensors whose names start with `prefix`.
+
+        Moving each `to_device` as it is read spares holding a whole replay twice.
+        """
         leaves = []
         with self._reading():
             for name, expected in _named(like, prefix).items():
-                leaves.append(tensor := self._file.get_tensor(name))
+                tensor = self._file.get_tensor(name)
                 if zlib.crc32(tensor) != self._checksums[name] or tensor.shape != expected.shape:
                     raise ValueError(f"{name} is not as it was written")
+                if to_device:
+                    tensor = jax.device_put(tensor, may_alias=False).block_until_ready()
+                leaves.append(tensor)
         return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
     @contextlib.contextmanager

@@ -16,7 +16,7 @@ from subgoal.runs.run import Run, load
 from subgoal.training.state import State, new_state
 
 _COPIES = 2
-"""Saving a checkpoint copies the state once."""
+"""Starting or resuming copies the state to the device."""
 
 
 def bytes_needed(shapes: object) -> int:

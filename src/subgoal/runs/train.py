@@ -85,9 +85,10 @@ def carry_out(
     with folder.sole_writer(path), contextlib.ExitStack() as stack:
         if checkpoint.find(path):
             saved = Checkpoint(path)
-            states = [saved.read(driver.shapes, str(seed)) for seed in manifest.seeds]
+            states = [
+                saved.read(driver.shapes, str(seed), to_device=True) for seed in manifest.seeds
+            ]
             bookmark = saved.bookmark
-            del saved
         folder.write_description(path, manifest, plan.tables)
         groups = [stack.enter_context(contextlib.closing(g)) for g in driver.groups(states)]
         del states
