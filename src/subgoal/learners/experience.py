@@ -92,8 +92,10 @@ class Ring(NamedTuple):
         return trace._replace(teaches=trace.teaches & complete[..., None])
 
     def abandon_episodes(self) -> "Ring":
-        """For NumPy arrays: mark the newest rows as last, because what followed them is lost."""
-        newest = ((self.written - 1) % self.capacity, np.arange(len(self.written)))
-        teaches, last = np.array(self.rows.teaches), np.array(self.rows.last)
+        """Outside a program: mark the newest rows as last, because what followed them is lost."""
+        teaches, last, written = jax.tree.map(
+            np.array, (self.rows.teaches, self.rows.last, self.written)
+        )
+        newest = ((written - 1) % self.capacity, np.arange(len(written)))
         teaches[newest], last[newest] = False, True
-        return Ring(self.rows._replace(teaches=teaches, last=last), self.written, self.written)  # type: ignore[arg-type]
+        return Ring(self.rows._replace(teaches=teaches, last=last), written, written.copy())
