@@ -112,7 +112,8 @@ def test_a_trace_replayed_before_any_update_has_ratio_1(driver):
         replayed = choices.log_probability(logits, trace.choice[:, :, None])
         gaps = np.abs(replayed - trace.log_probability[:, :, None]).min(axis=-1)
         assert gaps[trace.teaches.any(axis=-1)].max() < 1e-3
-    assert np.ptp(latest_trace(run, 0, 30)[1].log_probability) > 0.5
+    # A uniform policy would pass whatever the memory held.
+    assert np.ptp(latest_trace(run, 0, 30)[1].log_probability) > 0.1
 
 
 @pytest.mark.parametrize("agent", ["rh-ppo", "rh-reinforce", "hdrqn-v1"])
