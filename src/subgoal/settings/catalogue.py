@@ -91,7 +91,7 @@ TASKS = {
         "subgoal.tasks.gridworld:four_rooms",
         GridSettings,
         "subgoal/FourRooms-v0",
-        steps=2_500_000,
+        steps=5_000_000,
         patience=_grid_patience,
     ),
 }
