@@ -71,6 +71,8 @@ class Agent(eqx.Module):
     scripted: tuple[bool, ...] = eqx.field(static=True)
     """For each goal, whether a script pursues it."""
     envs: int = eqx.field(static=True)
+    from_start: int = eqx.field(static=True)
+    """So many of them play whole episodes. The rest restart from places, and are not counted."""
     period: int = eqx.field(static=True)
     max_steps: int = eqx.field(static=True)
     """An episode is truncated here."""
@@ -90,6 +92,7 @@ class Agent(eqx.Module):
         self.levels = tuple(levels)
         training = settings.training
         self.envs, self.period, self.max_steps = training.envs, training.period, training.max_steps
+        self.from_start = training.envs - int(training.restarts * training.envs)
 
     @property
     def own_goal(self) -> int:

@@ -77,14 +77,20 @@ class Convolution(eqx.Module):
         self, image: Float[Array, "... rows columns inputs"]
     ) -> Float[Array, "... fewer_rows fewer_columns outputs"]:
         # Columns and channels first, so that each patch is a few contiguous strips.
-        strips = self._windows(image, axis=-2)
-        return jax.nn.relu(self.dense(self._windows(strips, axis=-3)))
+        patches = self._windows(self._windows(image, axis=-2), axis=-3)
+        features = self.dense(patches.reshape(-1, patches.shape[-1]))
+        return jax.nn.relu(features).reshape(*patches.shape[:-1], -1)
 
     def _windows(self, image: Array, axis: int) -> Array:
         reach = (self.output_side(image.shape[axis]) - 1) * self.stride + 1
         padding = [(0, 0)] * image.ndim
         padding[axis] = (0, max(0, reach + self.kernel - 1 - image.shape[axis]))
         image = jnp.pad(image, padding)
+        if self.kernel == self.stride:
+            # Windows that do not overlap are only a change of shape.
+            apart = image.reshape(*image.shape[:axis], -1, self.kernel, *image.shape[axis:][1:])
+            apart = jnp.moveaxis(apart, axis, -2)
+            return apart.reshape(*apart.shape[:-2], -1)
         shifted = [
             jax.lax.slice_in_dim(image, start, start + reach, self.stride, axis)
             for start in range(self.kernel)

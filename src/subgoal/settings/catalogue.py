@@ -25,6 +25,12 @@ class StochasticCorridorSettings(CorridorSettings, frozen=True):
     slip: Slip = 0.5
 
 
+class DoomSettings(CorridorSettings, frozen=True):
+    length: Annotated[int, Meta(ge=3, le=7, description="cells")] = 7
+    size: Annotated[int, Meta(ge=16, le=320, description="side of the frame, in pixels")] = 100
+    live: Annotated[bool, Meta(description="ask the engine for every frame")] = False
+
+
 class LandmarkGridSettings(Record, frozen=True):
     limit: Limit = 60
 
@@ -38,6 +44,15 @@ class GridSettings(Record, frozen=True):
     max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 50
     mask_collected: Annotated[bool, Meta(description="stop offering a collected goal")] = False
     cued: Annotated[bool, Meta(description="draw the order, and show it once")] = False
+
+
+class MontezumaSettings(Record, frozen=True):
+    view: Annotated[int, Meta(ge=0, le=420, description="side of the window; 0 shows all")] = 70
+    noops: Annotated[int, Meta(ge=0, le=1000, description="most idle moves before a start")] = 30
+    sticky: Annotated[
+        float, Meta(ge=0, lt=1, description="chance that a frame repeats the last action")
+    ] = 0.0
+    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 600
 
 
 def _grid_patience(settings: GridSettings) -> int:
@@ -71,6 +86,13 @@ TASKS = {
         "subgoal/StochasticCorridor-v0",
         episodes=5_000,
     ),
+    "doom-corridor": BuiltInTask(
+        "The corridor, seen from inside Doom (extra: doom)",
+        "subgoal.tasks.doom_corridor:doom_corridor",
+        DoomSettings,
+        "subgoal/DoomCorridor-v0",
+        episodes=1_000,
+    ),
     "landmark-grid": BuiltInTask(
         "Tour three landmarks in order, going home after each",
         "subgoal.tasks.landmark_grid:landmark_grid",
@@ -93,5 +115,12 @@ TASKS = {
         "subgoal/FourRooms-v0",
         steps=5_000_000,
         patience=_grid_patience,
+    ),
+    "montezuma": BuiltInTask(
+        "Montezuma's Revenge: take the key and open a door (extra: atari)",
+        "subgoal.tasks.montezuma:montezuma",
+        MontezumaSettings,
+        "subgoal/Montezuma-v0",
+        steps=2_000_000,
     ),
 }

@@ -66,6 +66,7 @@ class Outline(Record, frozen=True):
     choice_limit: int | None
     max_steps: int | None
     compiled: bool
+    has_places: bool = False
 
     @property
     def goal_names(self) -> tuple[str, ...]:

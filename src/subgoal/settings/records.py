@@ -119,6 +119,10 @@ class TrainingSettings(Record, frozen=True):
     max_steps: Annotated[
         int, _about("an episode is truncated here at the latest", ge=1, le=10_000_000)
     ] = 10_000
+    restarts: Annotated[
+        float, _about("share of environments that restart from places already reached", ge=0, lt=1)
+    ] = 0.0
+    excursion: Annotated[int, _about("most moves after such a restart", ge=1)] = 100
 
 
 class RunSettings(Record, frozen=True):

@@ -12,6 +12,7 @@ from subgoal.settings.presets import AGENTS, Preset, Trait
 from subgoal.settings.records import LEARNER_SETTINGS, SECTIONS, LevelSettings, Settings
 
 _SCRIPTED_MAX_STEPS = 1_000_000
+_RESTARTS = 0.75
 
 
 def find_agent(name: str) -> Preset:
@@ -96,7 +97,8 @@ def _task_defaults(outline: Outline) -> dict[str, Any]:
     scripts = any(goal.scripted for goal in outline.goals)
     return {
         "controller.kind": "scripted" if scripts else "learned",
-        "training.driver": "compiled" if outline.compiled else "host",
+        "training.driver": "compiled" if outline.compiled and not outline.has_places else "host",
+        "training.restarts": _RESTARTS * outline.has_places,
     } | ({"training.max_steps": outline.max_steps} if outline.max_steps else {})
 
 
@@ -142,6 +144,9 @@ def _check(settings: Settings, outline: Outline) -> None:
         )
     if settings.training.driver == "compiled" and not outline.compiled:
         raise UsageError("training.driver=compiled needs a task written in JAX. Use host.")
+    restartable = outline.has_places and settings.training.driver == "host"
+    if settings.training.restarts and not restartable:
+        raise UsageError("training.restarts needs a task with a `place`, and training.driver=host.")
     if controller.frozen and not (controller.start_from and goals.hierarchy):
         raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
     for name, level in learning_levels(settings, outline).items():

@@ -17,9 +17,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
+from subgoal import processes
 from subgoal.errors import UsageError, describe
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
-from subgoal.training import processes
 from subgoal.training.driver import cores
 
 _SAVING_SECONDS = 20

@@ -11,7 +11,7 @@ from jaxtyping import Array
 from subgoal.settings.catalogue import CorridorSettings
 from subgoal.tasks.drawing import BLACK, BLUE, GREEN, WHITE, draw_cells
 from subgoal.tasks.jax_env import FiniteEnv, Outcome
-from subgoal.tasks.task import Goal, Task
+from subgoal.tasks.task import Function, Goal, Task
 
 
 class CorridorState(NamedTuple):
@@ -58,19 +58,22 @@ class Corridor(FiniteEnv):
         return draw_cells(cells)
 
 
-def _walk_to(cell: int) -> Goal:
-    return Goal(
-        f"g{cell}",
-        reached=lambda observation, _: observation[cell] > 0,
-        controller=lambda observation, _: (observation.argmax() < cell).astype(int),
+def corridor_task(env: Any, settings: CorridorSettings, cell_of: Function) -> Task:
+    def walk_to(cell: int) -> Goal:
+        return Goal(
+            f"g{cell}",
+            reached=lambda *step: cell_of(*step) == cell,
+            controller=lambda *step: 1 * (cell_of(*step) < cell),
+        )
+
+    return Task(
+        env=env,
+        goals=[walk_to(cell) for cell in range(settings.length)],
+        success="success",
+        label=lambda *step: f"s{cell_of(*step)}",
+        choice_limit=settings.limit,
     )
 
 
 def corridor(settings: CorridorSettings) -> Task:
-    return Task(
-        env=Corridor(settings),
-        goals=[_walk_to(cell) for cell in range(settings.length)],
-        success="success",
-        label=lambda observation, _: f"s{observation.argmax()}",
-        choice_limit=settings.limit,
-    )
+    return corridor_task(Corridor(settings), settings, lambda observation, _: observation.argmax())

@@ -46,6 +46,7 @@ def survey(task: Task) -> Survey:
         choice_limit=task.choice_limit,
         max_steps=getattr(task.env, "max_steps") if task.compiled else limit,  # noqa: B009
         compiled=task.compiled,
+        has_places=task.place is not None,
     )
     sensor = Sensor(task, outline)
     for number, (observation, info) in enumerate(steps):

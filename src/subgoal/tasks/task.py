@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from subgoal.errors import TaskError, UsageError, describe
+from subgoal.errors import SubgoalError, TaskError, UsageError, describe
 from subgoal.settings.outline import OWN_GOAL
 from subgoal.tasks.facts import WithFacts
 
@@ -71,6 +71,9 @@ class Task:
         facts: Reads the unwrapped environment and returns entries to add to `info`.
         success: Whether an episode succeeded, read on its last step.
         label: The name that `explain` gives a state.
+        place: Names where the agent is, coarsely, as anything hashable. Training then also
+            restarts from places that it has reached, by copying the environment. None is a
+            place not worth going on from. No network sees it.
         action_mask: The key of `info` that says which actions are allowed.
         choice_limit: Ends an episode after this many goal choices. A goal that already holds is
             then still offered, and choosing it spends a choice without moving.
@@ -84,6 +87,7 @@ class Task:
     facts: Callable[[Any], Info] | None = None
     success: Test | None = None
     label: Test | None = None
+    place: Test | None = None
     action_mask: str | None = None
     choice_limit: int | None = None
     steps: int = 300_000
@@ -110,7 +114,7 @@ class Task:
                 "`facts` must be a function of the unwrapped environment. "
                 "A JaxEnv has a `facts` method for this."
             )
-        for role in ("success", "label"):
+        for role in ("success", "label", "place"):
             _check_test(getattr(self, role), role, "the task")
         if not isinstance(self.action_mask, str | None):
             raise UsageError('`action_mask` must be a key of info, such as "action_mask".')
@@ -122,6 +126,10 @@ class Task:
         """Whether the environment is written in JAX."""
         return hasattr(self.env, "to_gymnasium")
 
+    def truncates(self, flagged: bool, moves: int, limit: int) -> bool:
+        """A JaxEnv's only truncation is its time limit, and the agent's `limit` replaces that."""
+        return moves >= limit or (flagged and not self.compiled)
+
     def make_env(self, render_mode: str | None = None) -> gym.Env:
         """A new environment whose `info` also holds the facts and `previous`."""
         source: Any = self.env
@@ -130,6 +138,8 @@ class Task:
                 env = gym.make(source, disable_env_checker=True, **_rendering(render_mode))
             else:
                 env = source.to_gymnasium(render_mode) if self.compiled else source()
+        except SubgoalError:
+            raise
         except Exception as error:
             raise TaskError(f"Cannot make the environment: {describe(error)}") from error
         if not isinstance(env, gym.Env):

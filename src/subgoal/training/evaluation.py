@@ -17,7 +17,7 @@ Occasion = Literal["final", "interim", "later"]
 """Each has episodes of its own, so that stopping on a lucky evaluation flatters no result."""
 
 _OCCASIONS = ("final", "interim", "later")
-_SLOW_STEP_SECONDS = 1e-3
+_SLOW_STEP_SECONDS = 2e-4
 _NORMAL_95 = 1.96
 
 

@@ -8,14 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 
+from subgoal import processes
 from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import fresh_carry
 from subgoal.agents.tally import columns
 from subgoal.errors import TaskError, UsageError
 from subgoal.networks.blanks import blanks_like, widen
+from subgoal.settings.records import Settings
 from subgoal.tasks.task import Task
-from subgoal.training import processes
 from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, ticks_per_chunk
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
 from subgoal.training.host_calls import (
@@ -39,9 +40,10 @@ _WAIT: Order = (True, False, 0, 0)
 
 
 class HostDriver:
-    def __init__(self, task: Task, agent: Agent, workers: int, step_seconds: float) -> None:
-        self.agent, self._workers, self._step_seconds = agent, workers, step_seconds
-        self._recipe = Recipe(task, agent.outline, agent.scripted, agent.max_steps)
+    def __init__(self, task: Task, agent: Agent, settings: Settings, step_seconds: float) -> None:
+        self.agent, self._workers, self._step_seconds = agent, settings.run.workers, step_seconds
+        restarts = (agent.envs - agent.from_start, settings.training.excursion)
+        self.recipe = Recipe(task, agent.outline, agent.scripted, agent.max_steps, *restarts)
         self.shapes = state_shapes(agent, None)
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
 
@@ -52,31 +54,34 @@ class HostDriver:
             for number, state in enumerate(states)
         ]
 
-    def make_batch(self, count: int, seeds_at_once: int) -> EnvBatch | WorkerBatch:
-        workers = min(self._workers, count)
+    def make_batch(self, recipe: Recipe, count: int, seeds_at_once: int) -> EnvBatch | WorkerBatch:
+        # Environments that restart share one archive, and so one process.
+        most = 1 if recipe.restarting else count
+        workers = min(self._workers, most)
         if workers < 0:
             worth = int(count * self._step_seconds / _SECONDS_PER_WORKER)
-            workers = min(worth, count, math.ceil(cores() / seeds_at_once))
+            workers = min(worth, most, math.ceil(cores() / seeds_at_once))
             crowded = seeds_at_once > _SEEDS_PER_CORE * cores()
-            if self._recipe.task.compiled or crowded or workers * seeds_at_once == 1:
+            if recipe.task.compiled or crowded or workers * seeds_at_once == 1:
                 workers = 0
         try:
-            packed = workers and processes.pack(self._recipe)
+            packed = workers and processes.pack(recipe)
         except processes.UNSENDABLE as error:
             if self._workers < 0:
-                return EnvBatch(self._recipe, count)
+                return EnvBatch(recipe, count)
             raise UsageError(
                 f"The task cannot be sent to a worker process ({error}). Set run.workers=0."
             ) from error
         if packed:
             return WorkerBatch(packed, count, workers)
-        return EnvBatch(self._recipe, count)
+        return EnvBatch(recipe, count)
 
     def evaluate(
         self, networks: Sequence[Networks], seeds: Sequence[int], episodes: int, manner: Manner
     ) -> list[np.ndarray]:
         def play(pair: tuple[Networks, int]) -> np.ndarray:
-            batch = self.make_batch(_EVALUATED_TOGETHER, min(len(seeds), cores()))
+            recipe = self.recipe._replace(restarting=0)
+            batch = self.make_batch(recipe, _EVALUATED_TOGETHER, min(len(seeds), cores()))
             with contextlib.closing(batch):
                 try:
                     return self._play(batch, *pair, episodes, manner)
@@ -125,7 +130,7 @@ class HostGroup:
             (agent, state._replace(experience=experience)), device
         )
         self._driver, self._orders = driver, [_RESET] * agent.envs
-        self._batch = driver.make_batch(agent.envs, seeds_at_once)
+        self._batch = driver.make_batch(driver.recipe, agent.envs, seeds_at_once)
         ticks = int(experience.progress.ticks)
         self._batch.seed(env_seeds("environment", self.seeds[0], ticks, agent.envs))
 
@@ -141,7 +146,7 @@ class HostGroup:
             for _ in range(driver.agent.period):
                 experience, packed, latest = tick(experience, self._move())
                 self._orders = unpack_orders(packed, driver.agent)
-                if over := _ended(self._orders):
+                if over := _ended(self._orders[: driver.agent.from_start]):
                     rows.append(np.asarray(latest)[over])
                     ended_at += [self._steps] * len(over)
                     self._episodes += len(over)

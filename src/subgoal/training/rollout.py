@@ -91,8 +91,7 @@ def play(
         episode.steps.append(Step(seen, told, policy.goal, action, float(reward)))
         if episode.options:
             episode.options[-1].moves += 1
-        # A JaxEnv's only truncation is its time limit, and the agent's own replaces that.
-        truncated = (truncated and not task.compiled) or len(episode) >= policy.agent.max_steps
+        truncated = task.truncates(truncated, len(episode), policy.agent.max_steps)
     idle = episode.options and not episode.options[-1].moves
     episode._close_option("reached" if idle else policy.finish(observation, info))
     episode.last_observation, episode.last_info = copy.deepcopy(observation), info

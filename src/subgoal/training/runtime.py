@@ -21,7 +21,7 @@ def make_driver(task: Task, agent: Agent, settings: Settings, step_seconds: floa
         raise UsageError("subgoal computes in 32 bits. Turn JAX's jax_enable_x64 off.")
     if settings.training.driver == "compiled":
         return CompiledDriver(task, agent)
-    return HostDriver(task, agent, settings.run.workers, step_seconds)
+    return HostDriver(task, agent, settings, step_seconds)
 
 
 def cache_compilations() -> None:

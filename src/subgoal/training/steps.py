@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from subgoal.agents.act import Command, Decision, Networks, act
@@ -45,7 +46,8 @@ def act_and_remember(
     key = key_for("acting", experience.seed, progress.ticks)
     dials = current_dials(agent, experience)
     carry, decision, rows = _act_on_batch(agent, networks, experience.carry, sensed, dials, key)
-    over, tally = ~decision.command.playing, decision.tally
+    tally, counted = decision.tally, np.arange(agent.envs) < agent.from_start
+    over = ~decision.command.playing & counted
     percept = jax.vmap(lambda sensed: perceive(agent.outline, sensed))(sensed)
     went_well = tally.rewarded | (tally.costly & percept.terminated)
     progress = progress.after(moved, over, went_well, percept.rewards[:, 0])

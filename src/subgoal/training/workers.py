@@ -2,18 +2,15 @@
 
 import contextlib
 import pickle
-import subprocess
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from subgoal import processes
 from subgoal.errors import SubgoalError, TaskError, describe
-from subgoal.training import processes
 from subgoal.training.env_batch import EnvBatch, Order, Readings
-
-_CLOSING_SECONDS = 5
 
 
 class WorkerBatch:
@@ -49,11 +46,7 @@ class WorkerBatch:
 
     def close(self) -> None:
         for worker in self._workers:
-            try:
-                worker.communicate(timeout=_CLOSING_SECONDS)
-            except subprocess.TimeoutExpired:
-                worker.kill()
-                worker.communicate()
+            processes.end(worker)
 
 
 def _start(packed_recipe: bytes, count: int) -> EnvBatch:

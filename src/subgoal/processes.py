@@ -19,6 +19,8 @@ UNSENDABLE = (TypeError, pickle.PicklingError)
 GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 """What talking to a process raises once it has ended."""
 
+_CLOSING_SECONDS = 5
+
 
 def start(program: str) -> Any:
     """It has a session of its own, so Ctrl-C reaches only the parent, which then decides."""
@@ -29,6 +31,15 @@ def start(program: str) -> Any:
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
         start_new_session=True,
     )
+
+
+def end(process: Any) -> None:
+    """Close its input, and kill it if that is not enough."""
+    try:
+        process.communicate(timeout=_CLOSING_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.communicate()
 
 
 def send(pipe: IO[bytes], message: object) -> None:

@@ -1,0 +1,85 @@
+"""Copies of an environment at the places that the agent has reached, to restart from.
+
+Restarting at rare places finds what random play from the start does not (Ecoffet and others,
+2021). Restarting where a rare goal was once within reach lets the agent practise it, from near
+to far (Florensa and others, 2017). Imports no JAX.
+"""
+
+import copy
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from subgoal.errors import TaskError
+from subgoal.tasks.task import Info
+
+MAX_PLACES = 20_000
+_LEAD_MOVES = 40
+"""A place has led to an event if the event came within so many moves."""
+_PRACTICE_SHARE = 0.7
+
+
+@dataclass
+class Journey:
+    """An environment, and how it came to where it is. An event is a goal met, or a reward."""
+
+    env: gym.Env
+    observation: Any = None
+    info: Info = field(default_factory=dict)
+    moves: int = 0
+    events: Any = False
+    """Which have happened so far."""
+    trail: deque[int] = field(default_factory=lambda: deque(maxlen=_LEAD_MOVES))
+
+
+class Archive:
+    def __init__(self, seed: int, events: int) -> None:
+        self._rng = np.random.default_rng(seed)
+        self._numbers: dict[Hashable, int] = {}
+        self._journeys: list[Journey] = []
+        self._visits, self._uses = np.zeros((2, MAX_PLACES))
+        self._happened, self._leads = np.zeros(events), np.zeros((events, MAX_PLACES), np.float32)
+
+    def __len__(self) -> int:
+        return len(self._journeys)
+
+    def note(self, journey: Journey, events: np.ndarray) -> None:
+        """`events` came with the journey's last move. The last, a reward, counts every time."""
+        new = np.append(events[:-1] > journey.events[:-1], events[-1])
+        journey.events = journey.events | events
+        if new.any():
+            self._happened += new
+            self._leads[:, list(set(journey.trail))] += new[:, None]
+
+    def visit(self, journey: Journey, place: Hashable) -> None:
+        """A shorter way leaves more of the time limit, so it is kept. With each use it gives way
+        to one a move longer, so that restarts vary."""
+        number = self._numbers.setdefault(place, len(self._numbers))
+        if number == MAX_PLACES:
+            raise TaskError(f"`place` has named over {MAX_PLACES:,} places. Make them coarser.")
+        journey.trail.append(number)
+        self._visits[number] += 1
+        if number == len(self):
+            self._journeys.append(copy.deepcopy(journey))
+        elif journey.moves < self._journeys[number].moves + self._uses[number]:
+            self._journeys[number], self._uses[number] = copy.deepcopy(journey), 0
+
+    def draw(self) -> Journey:
+        counts = self._visits
+        practicable = self._happened * self._leads[:, : len(self)].any(axis=1)
+        if practicable.any() and self._rng.random() < _PRACTICE_SHARE:
+            counts = np.sqrt(self._leads[self._rare(practicable)])
+        number = self._rare(counts[: len(self)])
+        self._uses[number] += 1
+        journey = copy.deepcopy(self._journeys[number])
+        # The copy would otherwise meet the same luck every time.
+        journey.env.np_random = self._rng.spawn(1)[0]
+        return journey
+
+    def _rare(self, counts: np.ndarray) -> int:
+        weights = np.divide(1, counts, out=np.zeros(len(counts)), where=counts > 0)
+        return int(self._rng.choice(len(weights), p=weights / weights.sum()))
