@@ -39,7 +39,7 @@ def play(agent, percepts, order=(A, B), bonus=0.0):
     carry, played = fresh_carry(agent), []
     for percept in percepts:
         dials, goals = Dials((0.0, 0.0), bonus), np.int32([*order, order[-1]][:2])
-        carry, decision = compiled_act(agent, tuple(networks), carry, percept, dials, None, goals)
+        carry, decision = compiled_act(agent, tuple(networks), carry, percept, dials, None, [goals])
         played.append(jax.device_get((decision, carry)))
     return [decision for decision, _ in played], [carry for _, carry in played]
 
@@ -131,7 +131,7 @@ def test_in_the_end_the_agent_learns_from_the_tasks_reward_alone():
 )
 def test_a_goal_that_holds_is_unavailable_or_is_done_once_is_not_offered(percepts, offered):
     last = play(agent_for(once=True), percepts)[0][-1]
-    assert last.rows[META].available.tolist() == offered
+    assert last.rows[META].available.tolist() == [offered]
 
 
 def test_if_no_goal_is_left_all_are_offered_and_the_option_still_moves():

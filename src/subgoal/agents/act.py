@@ -1,5 +1,6 @@
 """One step of an agent in one environment. Training, evaluation and `Policy` all call this."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -36,6 +37,8 @@ class Decision(NamedTuple):
     rows: tuple[Row | None, ...]
     writes: tuple[Bool[Array, ""], ...]
     """Whether each level's row counts."""
+    slots: tuple[Int[Array, ""], ...]
+    """Which of its goals each level now pursues."""
     endings: tuple[Int[Array, ""], ...]
     tally: Tally
     """The episode so far."""
@@ -48,16 +51,19 @@ def act(
     percept: Percept,
     dials: Dials,
     noise: Float[Array, " noise"] | None = None,
-    order: Int[Array, " order"] | None = None,
+    orders: Sequence[Int[Array, " order"]] = (),
 ) -> tuple[Carry, Decision]:
     """Take in the last move's result, close the options that ended, and choose from the top down.
 
-    With no `noise` every choice is greedy. The entries of `order`, unless negative, replace the
-    meta-controller's choices: each until it is reached, and the last for ever. When the episode is
-    over, the carry that comes back is fresh.
+    With no `noise` every choice is greedy. `orders` are for the levels above the controller, from
+    the lowest. Their entries, unless negative, replace its choices: each until it is reached, and
+    the last for ever. When the episode is over, the carry that comes back is fresh.
     """
     carry, moment = _take_stock(agent, carry, percept, dials)
-    imposed = None if order is None else order.at[carry.tally.goals_reached].get(mode="clip")
+    imposed = {
+        height: order.at[carry.tally.times_reached(agent.levels[height - 1].goals)].get(mode="clip")
+        for height, order in enumerate(orders, 1)
+    }
     rows: list[Row | None] = [None] * len(networks)
     writes = [moment.over | asked for asked in (~moment.over, *moment.new_option[:-1])]
     for height in reversed(range(len(networks))):
@@ -65,12 +71,15 @@ def act(
             writes[0] = moment.over | ~percept.reached[options.pursued(agent, carry, 0)]
         if (network := networks[height]) is not None:
             carry = carry.with_level(height, remember_frames(carry, height, percept))
-            chosen, rows[height] = take_turn(agent, height, network, carry, moment, noise, imposed)
+            chosen, rows[height] = take_turn(
+                agent, height, network, carry, moment, noise, imposed.get(height)
+            )
             carry = carry.with_level(height, select(writes[height], chosen, carry.levels[height]))
 
     playing, goal = ~moment.over, options.pursued(agent, carry, 0)
     command = Command(playing, playing & writes[0], goal, carry.levels[0].choice)
-    decision = Decision(command, tuple(rows), tuple(writes), moment.endings, carry.tally)
+    slots = tuple(options.slot(carry, height) for height in range(len(networks)))
+    decision = Decision(command, tuple(rows), tuple(writes), slots, moment.endings, carry.tally)
     choices = carry.choices + moment.new_option[0]
     carry = carry._replace(started=playing, moved=command.moves, choices=choices)
     return select(playing, carry, jax.tree.map(jnp.zeros_like, carry)), decision
@@ -81,7 +90,7 @@ def _take_stock(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> t
     endings = options.endings(agent, carry, percept)
     tally = carry.tally._replace(held=percept.reached)
     for height, ending in enumerate(endings):
-        tally = tally.count_ending(options.pursued(agent, carry, height), ending)
+        tally = tally.count_ending(options.counted(agent, carry, height), ending)
     fresh = ~carry.started
     new_option = (*(fresh | (ending != Ending.OPEN.value) for ending in endings), fresh)
     spent = new_option[0] & (carry.choices >= (agent.choice_limit or np.inf))

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from subgoal.learners.actor_critic import ActorCritic
+from subgoal.learners.experience import Row
 from subgoal.learners.learner import Learner, Learning
 from subgoal.learners.ppo import PPO
 from subgoal.learners.q_learning import QLearning
@@ -17,7 +18,7 @@ from subgoal.networks.memory import output_size
 from subgoal.networks.network import Network
 from subgoal.settings.outline import Outline, Part
 from subgoal.settings.records import ControllerSettings, GoalSettings, LevelSettings, Settings
-from subgoal.settings.resolution import learning_levels
+from subgoal.settings.resolution import goal_heights, learning_levels
 
 LEARNERS: dict[str, type[Learner]] = {
     "ppo": PPO,
@@ -31,9 +32,10 @@ class Level(eqx.Module):
     """Goals are numbered as in `Outline.goal_names`."""
 
     learner: Learner
-    name: str = eqx.field(static=True)
     goals: tuple[int, ...] = eqx.field(static=True)
     """What it can be asked to pursue, which is what the level above chooses from."""
+    menus: tuple[tuple[bool, ...], ...] = eqx.field(static=True)
+    """For each of its goals, which goals of the level below may serve it."""
     learns: bool = eqx.field(static=True)
     """False for a controller that is all scripts, and so has no network."""
     parts: tuple[Part, ...] = eqx.field(static=True)
@@ -57,10 +59,10 @@ class Level(eqx.Module):
         stored = self.learner.samples or self.settings.stored_states
         return stored and self.settings.memory != "none"
 
-    def start(self, rng: np.random.Generator) -> Learning:
+    def start(self, rng: np.random.Generator, row: Row) -> Learning:
         shape, values = (len(self.goals), self.distribution.outputs), self.learner.needs_values
         network = Network(rng, self.settings, self.parts, self.context, *shape, values)
-        return self.learner.start(network)
+        return self.learner.start(network, row)
 
 
 class Agent(eqx.Module):
@@ -81,14 +83,9 @@ class Agent(eqx.Module):
         self.goals, self.outline = settings.goals, outline
         scripts = settings.controller.kind == "scripted"
         self.scripted = (*(scripts and goal.scripted for goal in outline.goals), False)
-        own = len(outline.goals)
-        asked = tuple(range(own + settings.goals.own_goal))
-        stack: list[tuple[str, tuple[int, ...]]] = [("controller", (own,))]
-        if settings.goals.hierarchy:
-            stack = [("controller", asked), ("meta", (own,))]
         levels: list[Level] = []
-        for name, goals in stack:
-            levels.append(_level(name, goals, levels[-1] if levels else None, settings, outline))
+        for goals in _goals_by_level(settings, outline):
+            levels.append(_level(goals, levels[-1] if levels else None, settings, outline))
         self.levels = tuple(levels)
         training = settings.training
         self.envs, self.period, self.max_steps = training.envs, training.period, training.max_steps
@@ -118,9 +115,24 @@ class Agent(eqx.Module):
         return [level.learns * (1 + level.distribution.width) for level in self.levels]
 
 
+def _goals_by_level(settings: Settings, outline: Outline) -> list[tuple[int, ...]]:
+    """The top level pursues the task's own reward, and the others may."""
+    own, heights = (len(outline.goals),), goal_heights(settings, outline)
+    below_top = range(max(heights) + 1 if settings.goals.hierarchy else 0)
+    named = [tuple(np.flatnonzero(np.equal(heights, height)).tolist()) for height in below_top]
+    return [*(goals + own * settings.goals.own_goal for goals in named), own]
+
+
+def _menu(goal: int, below: Level, outline: Outline) -> tuple[bool, ...]:
+    names = outline.goal_names
+    over = outline.goals[goal].over if goal < len(outline.goals) else names
+    return tuple(names[under] in over for under in below.goals)
+
+
 def _level(
-    name: str, goals: tuple[int, ...], below: Level | None, settings: Settings, outline: Outline
+    goals: tuple[int, ...], below: Level | None, settings: Settings, outline: Outline
 ) -> Level:
+    name = "controller" if below is None else "meta"
     own: LevelSettings = getattr(settings, name)
     distribution = over_actions(outline.actions) if below is None else Categorical(len(below.goals))
     widths = {
@@ -135,8 +147,8 @@ def _level(
         learner=LEARNERS[own.learner](
             own, distribution, len(outline.goals) in goals, training.envs, training.period, longest
         ),
-        name=name,
         goals=goals,
+        menus=tuple(_menu(goal, below, outline) for goal in goals) if below else (),
         learns=name in learning_levels(settings, outline),
         parts=outline.parts if "observation" in own.sees else (),
         context=sum(widths[seen] for seen in widths if seen in own.sees),

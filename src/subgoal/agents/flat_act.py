@@ -1,7 +1,7 @@
 """`act` between two flat vectors, which cross into and out of JAX much faster than trees."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -17,17 +17,20 @@ from subgoal.agents.schedule import Dials
 from subgoal.tasks.sensing import signal_layout
 
 NOTHING_IMPOSED = -1
-_FLAGS = 5
 
 
 class Answer(NamedTuple):
+    """The lists have an entry for each level below the top, from the controller up."""
+
     playing: bool
     moves: bool
-    goal: int
-    chose: bool
-    """The meta-controller made a choice."""
-    ending: int
-    offered: np.ndarray
+    slots: list[int]
+    """Which of its goals it pursues."""
+    new: list[int]
+    """Whether the level above has just chosen that goal."""
+    endings: list[int]
+    offered: list[int]
+    """Whether each of those levels' goals was on offer, level after level."""
     choice: np.ndarray
     carry: np.ndarray
 
@@ -39,33 +42,29 @@ class FlatAct:
         # Discounts and rates shape only what is learned, so any copy of the agent acts alike.
         self._step = _compile(jax.tree.structure(agent), structure, sample)
         self._rng = np.random.default_rng(0) if sample else None
-        self._noise_width = sum(agent.noise_widths)
+        self._noise_width, self._depth = sum(agent.noise_widths), len(agent.levels) - 1
+        self._counts = 2 + sum(3 + len(level.goals) for level in agent.levels[:-1])
         self.carry_size = sum(np.size(leaf) for leaf in jax.tree.leaves(fresh_carry(agent)))
-        self._choice_starts = _FLAGS + len(agent.levels[0].goals)
 
     def __call__(
         self,
         parts: tuple[np.ndarray, ...],
-        signals: np.ndarray,
         carries: np.ndarray,
-        beyond_limit: np.ndarray,
-        imposed: np.ndarray,
+        given: Sequence[Sequence[float]],
     ) -> list[Answer]:
-        """Every argument has an axis of environments."""
-        given = [carries, signals, beyond_limit[:, None], imposed[:, None]]
+        """Every argument has an axis of environments. What is `given` is the signals, whether
+        the limit on choices has passed, and the choice imposed on each level."""
+        columns = [carries, given]
         if self._rng:
-            given.append(self._rng.uniform(1e-7, 1 - 1e-7, (len(signals), self._noise_width)))
-        packed = np.concatenate(given, axis=1, dtype=np.float32)
+            columns.append(self._rng.uniform(1e-7, 1 - 1e-7, (len(given), self._noise_width)))
+        packed = np.concatenate(columns, axis=1, dtype=np.float32)
         return list(map(self._unpack, np.asarray(self._step(self._weights, parts, packed))))
 
     def _unpack(self, row: np.ndarray) -> Answer:
-        playing, moves, goal, chose, ending = map(int, row[:_FLAGS].tolist())
-        offered, choice = (
-            row[_FLAGS : self._choice_starts],
-            row[self._choice_starts : -self.carry_size],
-        )
-        flags = bool(playing), bool(moves), goal, bool(chose), ending
-        return Answer(*flags, offered, choice, row[-self.carry_size :])
+        playing, moves, *counts = row[: self._counts].astype(int).tolist()
+        end, choice = 3 * self._depth, row[self._counts : -self.carry_size]
+        levels = counts[0:end:3], counts[1:end:3], counts[2:end:3]
+        return Answer(playing, moves, *levels, counts[end:], choice, row[-self.carry_size :])
 
 
 @functools.lru_cache(maxsize=32)
@@ -74,7 +73,7 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
 
     def step(weights: list[Any], parts: tuple[jax.Array, ...], packed: jax.Array) -> jax.Array:
         blank, unravel = ravel_pytree(fresh_carry(agent))
-        sizes = [len(blank), signal_layout(agent.outline)["mask"].stop, 1, 1]
+        sizes = [len(blank), signal_layout(agent.outline)["mask"].stop, 1, len(agent.levels) - 1]
         flat, signals, beyond_limit, imposed, noise = jnp.split(packed, np.cumsum(sizes))
         carry, percept = unravel(flat), perceive(agent.outline, Sensed(parts, signals))
         # Past the limit on choices, nothing else stops it choosing a goal that holds, for ever.
@@ -82,12 +81,16 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
         carry = carry._replace(choices=carry.choices * ~beyond)
         percept = percept._replace(available=percept.available & ~(beyond & percept.reached))
         networks, dials = network_structure.unflatten(weights), Dials((0.0,) * len(agent.levels))
+        orders = list(imposed.astype(int)[:, None])
         carry, decision = act(
-            agent, networks, carry, percept, dials, noise if sample else None, imposed.astype(int)
+            agent, networks, carry, percept, dials, noise if sample else None, orders
         )
-        meta: tuple[Any, ...] = (False, 0, jnp.ones(1))
-        if agent.goals.hierarchy and (row := decision.rows[1]):
-            meta = (decision.writes[1], decision.endings[0], row.available)
-        return ravel_pytree((decision.command[:3], meta, decision.command.choice, carry))[0]
+        options, offered = [], []
+        for height, ending in enumerate(decision.endings):
+            row: Any = decision.rows[height + 1]
+            options.append((decision.slots[height], decision.writes[height + 1], ending))
+            offered.append(row.available[decision.slots[height + 1]])
+        command = decision.command
+        return ravel_pytree((command[:2], options, offered, command.choice, carry))[0]
 
     return jax.jit(jax.vmap(step, in_axes=(None, 0, 0)))

@@ -9,16 +9,28 @@ from subgoal.agents.carry import Carry, Earnings, no_earnings
 from subgoal.agents.percept import Percept
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
+from subgoal.networks.blanks import blank
 
 _NEVER = np.iinfo(np.int32).max
 _GOING_BACK = 0.2
 """As a share of the bonus."""
+_LONGER_PER_LEVEL = 4
+
+
+def slot(carry: Carry, height: int) -> Int[Array, ""]:
+    """Which of its own goals the level at `height` pursues. The top has only one."""
+    return blank("int32") if height + 1 == len(carry.levels) else carry.levels[height + 1].choice
 
 
 def pursued(agent: Agent, carry: Carry, height: int) -> Int[Array, ""]:
-    """The goal of the level at `height`."""
-    goals = jnp.array(agent.levels[height].goals)
-    return goals[0] if height + 1 == len(agent.levels) else goals[carry.levels[height + 1].choice]
+    """That goal, by its number in the task."""
+    return jnp.array(agent.levels[height].goals)[slot(carry, height)]
+
+
+def counted(agent: Agent, carry: Carry, height: int) -> Bool[Array, " goals"]:
+    """That goal, one-hot. All levels share the task's own, so only the controller's counts."""
+    named = np.arange(agent.own_goal + 1) < agent.own_goal
+    return (pursued(agent, carry, height) == np.arange(len(named))) & (named | (height == 0))
 
 
 def credit(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> Carry:
@@ -36,7 +48,8 @@ def credit(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> Carry:
         levels.append(held._replace(earnings=earnings))
     goal, met = pursued(agent, carry, 0), carry.met | percept.reached
     intrinsic = jnp.where(goal == agent.own_goal, 0, rewards[0][goal])
-    tally = carry.tally.count_move(percept, goal == np.arange(len(met)), met, intrinsic)
+    active = sum(counted(agent, carry, height) for height in range(max(1, len(levels) - 1)))
+    tally = carry.tally.count_move(percept, active, met, intrinsic)
     return carry._replace(levels=tuple(levels), met=met, tally=tally._replace(held=percept.reached))
 
 
@@ -59,8 +72,7 @@ def opening(level: Level, dials: Dials, choice: Array, offered: Array, met: Arra
     """
     passed_over = (choice == len(offered) - 1) & offered[:-1].any()
     cost = _GOING_BACK * dials.bonus * met[choice] + dials.reluctance * passed_over
-    earnings = no_earnings(level)
-    return earnings._replace(reward=earnings.reward - cost)
+    return no_earnings(level)._replace(reward=jnp.zeros(len(level.goals)).at[-1].set(-cost))
 
 
 def discounts(level: Level, earnings: Earnings) -> Float[Array, " goals"]:
@@ -71,12 +83,12 @@ def discounts(level: Level, earnings: Earnings) -> Float[Array, " goals"]:
 
 def endings(agent: Agent, carry: Carry, percept: Percept) -> list[Int[Array, ""]]:
     """How the option of each level below the top stands. One that ends cuts those under it."""
-    timeouts = [goal.timeout or agent.goals.timeout or _NEVER for goal in agent.outline.goals]
-    timeouts.append(agent.goals.timeout or _NEVER)
     cut = percept.terminated | percept.truncated
     found: list[Array] = []
     for height in reversed(range(len(agent.levels) - 1)):
-        goal = pursued(agent, carry, height)
+        goal, usual = pursued(agent, carry, height), agent.goals.timeout * _LONGER_PER_LEVEL**height
+        own = [*(each.timeout for each in agent.outline.goals), None]
+        timeouts = [min(timeout or usual or _NEVER, _NEVER) for timeout in own]
         late = carry.levels[height + 1].earnings.moves >= jnp.array(timeouts)[goal]
         ending = jnp.where(late, Ending.TIMED_OUT.value, Ending.OPEN.value)
         ending = jnp.where(cut, Ending.CUT.value, ending)
@@ -87,11 +99,14 @@ def endings(agent: Agent, carry: Carry, percept: Percept) -> list[Int[Array, ""]
     return found
 
 
-def offered(agent: Agent, carry: Carry, percept: Percept, height: int) -> Bool[Array, " choices"]:
-    """The goals that the level at `height` may choose. If none is left, all are."""
+def offered(
+    agent: Agent, carry: Carry, percept: Percept, height: int
+) -> Bool[Array, "goals choices"]:
+    """What the level at `height` may choose for each of its goals. If nothing is left, all is."""
     once = np.array([*(goal.once for goal in agent.outline.goals), False])
     open_ = percept.available & ~(once & carry.met)
     if not agent.goals.offer_held:
         open_ &= ~percept.reached
-    open_ = open_[np.array(agent.levels[height - 1].goals)]
-    return open_ | ~open_.any()
+    menus = np.array(agent.levels[height].menus)
+    open_ = menus & open_[np.array(agent.levels[height - 1].goals)]
+    return open_ | (menus & ~open_.any(axis=1, keepdims=True))

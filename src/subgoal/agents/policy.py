@@ -15,19 +15,24 @@ from subgoal.tasks.observations import path_name
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Info, Task
 
-# A lane is all that is known of one environment's episode. All zeros is a new episode.
-_GOAL_PLUS_ONE, _OUT_OF_CHOICES, _CARRY = 0, 1, slice(2, None)
+# A lane is all that is known of one environment's episode: this flag, each level's slot plus one,
+# and the carry. All zeros is a new episode.
+_OUT_OF_CHOICES = 0
 _MOST_IDLE_CHOICES = 100_000
 
 
 class Choice(NamedTuple):
-    """One decision of the meta-controller."""
+    """One decision of a level above the controller."""
 
     goal: str
     previous: str | None
     ending: str | None
     """How the option for `previous` ended: "reached", "failed" or "timed out"."""
     offered: tuple[str, ...]
+    level: int = 2
+    """Who chose. The controller is level 1."""
+    under: tuple[str, ...] = ()
+    """The goals chosen above that level, from the top."""
 
 
 Steer = Callable[[Choice], str]
@@ -49,6 +54,8 @@ class Policy:
         self._lacks_tests = task is None and uses_goals and bool(agent.outline.goals)
         self._sensor = Sensor(task if uses_goals else None, agent.outline)
         self._blind_sensor = Sensor(None, agent.outline)
+        self._menus = [[self._names[goal] for goal in level.goals] for level in agent.levels[:-1]]
+        self._slots = slice(1, len(agent.levels))
         self._flat_act = FlatAct(agent, networks, sample)
         self.reset()
 
@@ -56,7 +63,7 @@ class Policy:
         """Forget the episode; or, in a batch, the episodes at `indices`."""
         self.choices: list[Choice] = []
         if indices is None:
-            self._lanes = np.zeros((0, _CARRY.start + self._flat_act.carry_size), np.float32)
+            self._lanes = np.zeros((0, self._slots.stop + self._flat_act.carry_size), np.float32)
         elif len(self._lanes) and len(indices):
             self._lanes[np.asarray(indices)] = 0
 
@@ -64,6 +71,11 @@ class Policy:
     def goal(self) -> str | None:
         """The goal being pursued. None before the first step, and for a flat agent."""
         return self._goal_of(self._lanes[0]) if len(self._lanes) else None
+
+    @property
+    def stack(self) -> tuple[str, ...]:
+        """The goals of every level, from the top down to `goal`."""
+        return self._stack_of(self._lanes[0]) if len(self._lanes) else ()
 
     @property
     def goals(self) -> list[str | None]:
@@ -127,8 +139,9 @@ class Policy:
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last step."""
         parts, signals = self._read([observation], [info], [None])
-        signals[:, self._sensor.layout["truncated"]] = 1
-        return Ending(self._ask(parts, signals, np.full(1, NOTHING_IMPOSED))[0].ending).word
+        signals[0][self._sensor.layout["truncated"]] = [1]
+        (answer,) = self._ask(parts, signals, [NOTHING_IMPOSED] * len(self._menus))
+        return Ending(answer.endings[0]).word if self._menus else None
 
     def _act(
         self,
@@ -146,7 +159,7 @@ class Policy:
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(observations, infos, told)
-        self.choices, actions, imposed = [], {}, np.full(count, NOTHING_IMPOSED)
+        self.choices, actions, imposed = [], {}, [NOTHING_IMPOSED] * len(self._menus)
         for _ in range(_MOST_IDLE_CHOICES):
             for index, answer in enumerate(self._ask(parts, signals, imposed)):
                 if index not in actions and self._accept(index, answer, imposed, steer):
@@ -155,38 +168,52 @@ class Policy:
                 return [actions[index] for index in range(count)]
         raise UsageError("Every goal on offer already holds, so the agent never moves.")
 
-    def _accept(self, index: int, answer: Answer, imposed: np.ndarray, steer: Steer | None) -> bool:
+    def _accept(self, index: int, answer: Answer, imposed: list[int], steer: Steer | None) -> bool:
         """Take an answer into its lane, or arrange to ask again. True if it is a move."""
         lane = self._lanes[index]
         if not answer.playing:
             lane[_OUT_OF_CHOICES] = True
             return False
-        if answer.chose and index == 0 and not lane[_OUT_OF_CHOICES]:
-            offered = tuple(self._names[goal] for goal in np.flatnonzero(answer.offered))
-            choice = Choice(
-                self._names[answer.goal], self._goal_of(lane), Ending(answer.ending).word, offered
-            )
-            if steer and imposed[0] == NOTHING_IMPOSED and (wanted := steer(choice)) != choice.goal:
-                imposed[0] = _number(wanted, self._names[: len(answer.offered)])
-                return False
-            self.choices.append(choice)
-        lane[_GOAL_PLUS_ONE], lane[_CARRY] = answer.goal + 1, answer.carry
-        imposed[index] = NOTHING_IMPOSED
+        if any(answer.new):
+            choices = self._choices(answer, lane) if index == 0 else []
+            for choice in choices if steer else ():
+                height = choice.level - 2
+                if steer and imposed[height] == NOTHING_IMPOSED:
+                    imposed[height] = _number(steer(choice), self._menus[height])
+                    if imposed[height] != answer.slots[height]:
+                        return False
+            self.choices += choices
+            lane[self._slots] = np.add(answer.slots, 1)
+            imposed[:] = [NOTHING_IMPOSED] * len(imposed)
+        lane[self._slots.stop :] = answer.carry
         return answer.moves
 
-    def _ask(self, parts: Any, signals: np.ndarray, imposed: np.ndarray) -> list[Answer]:
-        lanes = self._lanes
-        return self._flat_act(parts, signals, lanes[:, _CARRY], lanes[:, _OUT_OF_CHOICES], imposed)
+    def _choices(self, answer: Answer, lane: np.ndarray) -> list[Choice]:
+        """From the top down."""
+        before, flags, choices = self._stack_of(lane), iter(answer.offered), []
+        goals = [menu[slot] for menu, slot in zip(self._menus, answer.slots, strict=True)]
+        for height, menu in enumerate(self._menus):
+            offered = tuple(name for name in menu if next(flags))
+            if answer.new[height] and not lane[_OUT_OF_CHOICES]:
+                past = before[~height] if before else None, Ending(answer.endings[height]).word
+                under = tuple(goals[:height:-1])
+                choices.append(Choice(goals[height], *past, offered, height + 2, under))
+        return choices[::-1]
+
+    def _ask(self, parts: Any, signals: list[list[Any]], imposed: list[int]) -> list[Answer]:
+        beyond = self._lanes[:, _OUT_OF_CHOICES].tolist()
+        given = [[*own, flag, *imposed] for own, flag in zip(signals, beyond, strict=True)]
+        return self._flat_act(parts, self._lanes[:, self._slots.stop :], given)
 
     def _read(
         self, observations: Sequence[Any], infos: Sequence[Info], told: Sequence[Told]
-    ) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+    ) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
         columns, parts = zip(*map(self._sensor.parts, observations), strict=True), []
         for part, values in zip(self.agent.outline.parts, columns, strict=True):
             parts.append(np.array(values, part.dtype))
             if (shape := parts[-1].shape[1:]) != part.shape:
                 raise UsageError(f"The {path_name(part.path)} has shape {shape}, not {part.shape}.")
-        return tuple(parts), np.array([*map(self._signals, observations, infos, told)], np.float32)
+        return tuple(parts), list(map(self._signals, observations, infos, told))
 
     def _signals(self, observation: Any, info: Info, told: Told) -> list[Any]:
         if told is None and self._lacks_tests:
@@ -205,7 +232,8 @@ class Policy:
         return signals
 
     def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
-        actions, goal = self.agent.outline.actions, answer.goal
+        actions = self.agent.outline.actions
+        goal = self.agent.levels[0].goals[answer.slots[0] if answer.slots else 0]
         if not self.agent.scripted[goal]:
             discrete = actions.kind == "discrete"
             return to_env_action(actions, answer.choice[0] if discrete else answer.choice)
@@ -213,9 +241,12 @@ class Policy:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)
 
+    def _stack_of(self, lane: np.ndarray) -> tuple[str, ...]:
+        pairs = zip(self._menus, lane[self._slots].tolist(), strict=True)
+        return tuple(menu[int(slot) - 1] for menu, slot in pairs if slot)[::-1]
+
     def _goal_of(self, lane: np.ndarray) -> str | None:
-        known = lane[_GOAL_PLUS_ONE] and self.agent.goals.hierarchy
-        return self._names[int(lane[_GOAL_PLUS_ONE]) - 1] if known else None
+        return (None, *self._stack_of(lane))[-1]
 
 
 def _number(name: str, names: Sequence[str]) -> int:

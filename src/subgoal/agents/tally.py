@@ -43,9 +43,8 @@ class Tally(NamedTuple):
     """Moves spent pursuing each goal, times it came to hold, and the return since it first did."""
     held: Bool[Array, " goals"]
 
-    @property
-    def goals_reached(self) -> Array:
-        return self.options[OPTION_COUNTS.index("reached")].sum().astype(int)
+    def times_reached(self, goals: tuple[int, ...]) -> Array:
+        return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
 
     def count_move(self, percept: Percept, pursued: Array, met: Array, intrinsic: Array) -> "Tally":
         reward = percept.rewards[0]
@@ -59,9 +58,9 @@ class Tally(NamedTuple):
             per_move=self.per_move + counts,
         )
 
-    def count_ending(self, goal: Array, ending: Array) -> "Tally":
-        endings, goals = np.indices(self.options.shape)
-        return self._replace(options=self.options + ((endings + 1 == ending) & (goals == goal)))
+    def count_ending(self, goal: Bool[Array, " goals"], ending: Array) -> "Tally":
+        endings = np.arange(len(OPTION_COUNTS))[:, None] + 1
+        return self._replace(options=self.options + ((endings == ending) & goal))
 
     def as_row(self, success: Array) -> Float[Array, " columns"]:
         """In the order of `columns`."""

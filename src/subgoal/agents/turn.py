@@ -50,8 +50,10 @@ def take_turn(
     before, inputs = jnp.where(first, 0, held.memory), _inputs(agent, height, carry, moment)
     memory, hidden = network.step(before, inputs)
 
-    available = options.offered(agent, carry, percept, height) if height else percept.allowed
-    preferences = network.preferences(hidden)[jnp.argmax(goals == goal)]
+    offers = options.offered(agent, carry, percept, height) if height else _allowed(percept)
+    slot = options.slot(carry, height)
+    preferences = network.preferences(hidden)[slot]
+    available = None if offers is None else offers[slot if height else 0]
     if noise is None:
         choice, log_probability = (
             level.distribution.mode(restrict(preferences, available)),
@@ -61,11 +63,13 @@ def take_turn(
         own_noise = jnp.split(noise, np.cumsum(agent.noise_widths))[height]
         epsilon = moment.dials.epsilons[height]
         choice, log_probability = _explore(level, preferences, available, epsilon, own_noise)
-    if height == 1 and imposed is not None:
+    if imposed is not None:
         choice = jnp.where(imposed < 0, choice, imposed)
 
     chose = ~moment.over & ~(jnp.array(agent.scripted)[goal] & (height == 0))
     unmet = ~(percept.reached | percept.failed)[goals]
+    if height and offers is not None:
+        unmet &= offers[:, choice]
     # The limit on choices is part of the task, so its return is not bootstrapped past it.
     cut_off = moment.spent & (goals == agent.own_goal)
     row = Row(
@@ -77,14 +81,19 @@ def take_turn(
         reward=held.earnings.reward,
         discount=options.discounts(level, held.earnings) * ~cut_off,
         teaches=chose & ((goals == goal) | (unmet & level.learner.learns_all_goals)),
-        available=available,
+        available=offers,
         choice=choice,
         log_probability=log_probability,
     )
     earnings = no_earnings(level)
     if height and available is not None and agent.goals.own_goal:
-        earnings = options.opening(level, moment.dials, choice, available, carry.met)
+        met = carry.met[np.array(agent.levels[height - 1].goals)]
+        earnings = options.opening(level, moment.dials, choice, available, met)
     return LevelCarry(memory, held.frames, choice, chose, earnings), row
+
+
+def _allowed(percept: Percept) -> Bool[Array, "1 actions"] | None:
+    return None if percept.allowed is None else percept.allowed[None]
 
 
 def remember_frames(carry: Carry, height: int, percept: Percept) -> LevelCarry:

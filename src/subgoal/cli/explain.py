@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -34,6 +35,9 @@ def explain(
     episodes: Annotated[
         int | None, typer.Option(help="To build the machine from, and again to test it: 200.")
     ] = None,
+    level: Annotated[
+        int | None, typer.Option(help="The controller is 1. By default, every level above it.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save the machine here, not in the run.")
     ] = None,
@@ -44,16 +48,32 @@ def explain(
 
     with users_output_aside():
         run = subgoal.load(path, task)
-        explanation = subgoal.explain(run, seed=seed, episodes=episodes)
-    name = "machine" if seed in (None, run.seeds[0]) else f"machine-{seed}"
-    paths = save_explanation(explanation, out or run.path, name)
+        top = len(run.agent.levels)
+        levels = [level, *range(top - 1, 1, -1)] if level is None else [level]
+        found = [subgoal.explain(run, seed=seed, episodes=episodes, level=n) for n in levels]
+    records = []
+    for explanation in found:
+        name = "machine" if seed in (None, run.seeds[0]) else f"machine-{seed}"
+        name += f"-level-{explanation.level}" * (explanation.level < top)
+        paths = save_explanation(explanation, out or run.path, name)
+        records.append(explanation.to_dict() | {"files": {key: str(paths[key]) for key in paths}})
+        if not as_json:
+            _print(explanation, top, paths.values())
     if as_json:
-        print_json(explanation.to_dict() | {"files": {key: str(paths[key]) for key in paths}})
-        return
+        print_json(records[0] | {"lower_levels": records[1:]})
+
+
+def _print(explanation: Explanation, top: int, paths: Iterable[Path]) -> None:
+    if explanation.level < top:
+        print(
+            f"\nLevel {explanation.level} of {top}. It reads GOAL/STATE, with the goal from above.\n"
+        )
+    elif top > 2:
+        print(f"Level {top}, the top.\n")
     for section in (_print_trajectories, _print_grammar, _print_machine, _print_test):
         section(explanation)
         print()
-    print(f"Saved {', '.join(map(str, paths.values()))}.")
+    print(f"Saved {', '.join(map(str, paths))}.")
 
 
 def _print_trajectories(explanation: Explanation) -> None:

@@ -44,7 +44,8 @@ def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     """Choices that make no sense point at the meta-controller; timeouts, at the controller."""
     hierarchy = any(goal.chosen for result in results for goal in result.goals)
     options = ("chosen", *_SHARES, "moves") if hierarchy else ()
-    fields = (*options, "met", "repeats", "return_after")
+    levels = ("level",) if any(goal.level > 1 for goal in results[0].goals) else ()
+    fields = (*levels, *options, "met", "repeats", "return_after")
     rows = []
     for per_seed in zip(*(result.goals for result in results), strict=True):
         means = {field: _mean([getattr(goal, field) for goal in per_seed]) for field in fields}
@@ -61,7 +62,8 @@ def print_goals(episode: Episode, seed: int) -> None:
     if not episode.options:
         return
     names = (
-        option.goal if option.ending == "reached" else f"{option.goal} [{option.ending}]"
+        "/".join([*option.under, option.goal])
+        + ("" if option.ending == "reached" else f" [{option.ending}]")
         for option in episode.options
     )
     runs = [(name, len(list(same))) for name, same in itertools.groupby(names)]

@@ -32,7 +32,8 @@ class Row(NamedTuple):
     """What this row's value is worth to the previous choice; 0 if that goal's return ended."""
     teaches: Bool[Array, "... goals"]
     """The goals that may learn from this row's choice."""
-    available: Bool[Array, "... choices"] | None
+    available: Bool[Array, "... goals choices"] | None
+    """An action mask is the same for every goal, so it is kept once."""
     choice: Array
     log_probability: Float[Array, "..."]
 

@@ -78,12 +78,13 @@ class Learner(eqx.Module):
 
         return jax.lax.while_loop(lambda learning: self.due(learning, ring), update, learning)
 
-    def start(self, network: Network) -> Learning:
-        """As NumPy arrays."""
+    def start(self, network: Network, row: Row) -> Learning:
+        """As NumPy arrays. `row` has the shapes of those in its traces."""
         optimiser = blanks_like(jax.eval_shape(lambda: optimiser_for(self.settings).init(network)))
-        return Learning(network, optimiser, blank("int32", self.envs), self.first_extra(network))
+        extra = self.first_extra(network, row)
+        return Learning(network, optimiser, blank("int32", self.envs), extra)
 
-    def first_extra(self, network: Network) -> PyTree:
+    def first_extra(self, network: Network, row: Row) -> PyTree:
         return None
 
     def deployed(self, learning: Learning) -> Network:
@@ -122,8 +123,7 @@ def evaluate(network: Network, trace: Row) -> Evaluated:
 
 
 def logits_of(evaluated: Evaluated, trace: Row) -> Array:
-    available = None if trace.available is None else trace.available[..., None, :]
-    return restrict(evaluated.preferences, available)
+    return restrict(evaluated.preferences, trace.available)
 
 
 def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:

@@ -3,6 +3,9 @@
 A step taken for one goal teaches the others off-policy: it is weighted by how much more likely
 each of them was to choose the same, as in V-trace (Espeholt, 2018). For the goal that was being
 pursued the weight is 1, and this is plain PPO with generalised advantages.
+
+With `highlights`, old traces join each batch, and teach only where they did better than the network
+now expects (self-imitation; Oh, 2018).
 """
 
 from typing import Any, NamedTuple
@@ -14,10 +17,11 @@ import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from subgoal.learners.experience import Ring, Row
+from subgoal.learners.highlights import Highlights
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
-from subgoal.learners.returns import PerGoal, advantages, one_step_errors
+from subgoal.learners.returns import PerGoal, advantages, one_step_errors, returns_to_go
 from subgoal.learners.value_scale import ValueScale, weighted_mean
-from subgoal.networks.blanks import blank
+from subgoal.networks.blanks import blank, blanks_like, widen
 from subgoal.networks.network import Network
 
 _LARGEST_WEIGHT = 2.0
@@ -35,6 +39,8 @@ class Targets(NamedTuple):
     clip: PerGoal
     advantage: PerGoal
     value: PerGoal
+    surplus: PerGoal
+    """How far the return beat the value, on steps that led to a reward within the trace."""
 
 
 def clipped_objective(ratio: Array, advantage: Array, clip: Array) -> Array:
@@ -46,6 +52,7 @@ class Running(NamedTuple):
     average: Network
     """Recent weights, averaged. It is spared the noise of single updates, so it plays better."""
     updates: Float[Array, ""]
+    highlights: Highlights | None
 
 
 class PPO(Learner):
@@ -59,12 +66,16 @@ class PPO(Learner):
     def work(self) -> float:
         return self.envs * self.period * self.settings.epochs
 
-    def first_extra(self, network: Network) -> Running:
+    def first_extra(self, network: Network, row: Row) -> Running:
         nothing = blank("float32", network.preferences.shape[0])
         # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
         unit: Any = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
         scale = ValueScale(nothing, nothing, unit, nothing)
-        return Running(scale, jax.tree.map(np.copy, network), nothing[0])
+        highlights = None
+        if kept := self.settings.highlights and max(self.settings.highlights, self.envs):
+            traces = blanks_like(widen(row, kept, self.settings.trace_length + 1))
+            highlights = Highlights(traces, blank("float32", kept))
+        return Running(scale, jax.tree.map(np.copy, network), nothing[0], highlights)
 
     def deployed(self, learning: Learning) -> Network:
         return learning.extra.average
@@ -80,13 +91,18 @@ class PPO(Learner):
         running: Running = learning.extra
         scale = running.scale.follow(targets.value, targets.weight, trace.reward[1:])
         network = running.scale.hand_over(learning.network, scale)
-        advantage = targets.advantage - weighted_mean(targets.advantage, targets.weight)
+        targets = targets._replace(
+            advantage=targets.advantage - weighted_mean(targets.advantage, targets.weight)
+        )
+        if highlights := running.highlights:
+            trace, targets, highlights = self._with_highlights(learning, trace, targets, key)
+        advantage = targets.advantage
         size = jnp.sqrt(weighted_mean(advantage**2, targets.weight))
         targets = targets._replace(
             advantage=advantage / (size + _LEAST_ADVANTAGE * scale.unit + 1e-12),
             value=scale.standardise(targets.value),
         )
-        runs = self.envs // settings.minibatches
+        runs = trace.first.shape[1] // settings.minibatches
 
         def improve(number: Array, learning: Learning) -> Learning:
             start = number % settings.minibatches * runs
@@ -100,7 +116,32 @@ class PPO(Learner):
         learning = jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
         span = jnp.minimum(1 + _AVERAGED_SHARE * running.updates, settings.average)
         average: Any = optax.incremental_update(learning.network, running.average, 1 / span)
-        return learning._replace(extra=Running(scale, average, running.updates + 1))
+        return learning._replace(extra=Running(scale, average, running.updates + 1, highlights))
+
+    def _with_highlights(
+        self, learning: Learning, trace: Row, targets: Targets, key: PRNGKeyArray
+    ) -> tuple[Row, Targets, Highlights]:
+        """Add half as many old runs, spread evenly over the minibatches, and keep the best new."""
+        minibatches, unit = self.settings.minibatches, learning.extra.scale.unit
+        count = minibatches * max(1, self.envs // minibatches // 2)
+        slots, old = learning.extra.highlights.draw(count, key)
+        again = self.targets(learning, old)
+        again = again._replace(
+            weight=(again.surplus > 0).astype(float),
+            advantage=again.surplus,
+            value=again.value - again.advantage + again.surplus,
+        )
+
+        def surprise(targets: Targets) -> Array:
+            return jnp.sum((targets.surplus / (unit + 1e-12)) ** 2, axis=(0, 2))
+
+        def join(*both: Array) -> Array:
+            shares = zip(*(jnp.split(leaf, minibatches, axis=1) for leaf in both), strict=True)
+            return jnp.concatenate([share for pair in shares for share in pair], axis=1)
+
+        highlights = learning.extra.highlights.reassess(slots, surprise(again))
+        highlights = highlights.admit(trace, surprise(targets))
+        return *jax.tree.map(join, (trace, targets), (old, again)), highlights
 
     def latest(self, learning: Learning, ring: Ring) -> tuple[Row, Array]:
         """A full-length trace that ends in unread steps, and how far it reaches.
@@ -129,7 +170,10 @@ class PPO(Learner):
         # The same change of ratio moves the policy less where the choice was rare.
         rarity = -self.distribution.entropy(logits)[:-1] - chosen
         clip = self.settings.clip * jnp.exp(jnp.clip(rarity / 2, 0, _WIDEST_CLIP))
-        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage)
+        followed = advantages(errors, trace.discount[1:], trace.teaches[:-1], decay=1)
+        paid = trace.teaches[:-1] & (returns_to_go(trace) > 0)
+        surplus = jnp.where(paid, jnp.maximum(followed, 0), 0)
+        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage, surplus)
 
     def _with_foresight(self, trace: Row, values: Array, scale: ValueScale) -> Row:
         """Reaching a goal pays more where it leaves the task better off, and always something."""

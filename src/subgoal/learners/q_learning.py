@@ -59,7 +59,7 @@ class QLearning(Learner):
     def needs_values(self) -> bool:
         return self.settings.dueling
 
-    def first_extra(self, network: Network) -> Network:
+    def first_extra(self, network: Network, row: Row) -> Network:
         return jax.tree.map(np.copy, network)
 
     def deployed(self, learning: Learning) -> Network:

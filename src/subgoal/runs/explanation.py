@@ -20,6 +20,7 @@ def explain(
     *,
     seed: int | None = None,
     episodes: int | None = None,
+    level: int | None = None,
 ) -> Explanation:
     """A trained meta-controller as a grammar and a memory machine, found by watching it play.
 
@@ -28,6 +29,7 @@ def explain(
         task: The run's task again, if it is your own and `run` is a folder.
         seed: Selects a trained seed; by default the first.
         episodes: The machine is built from this many, 200 by default, and tested on as many more.
+        level: Which level, where the controller is 1; by default the top.
     """
     count = whole_number("episodes", EPISODES if episodes is None else episodes, 1, _MAX_EPISODES)
     if task is not None or not isinstance(run, Run):
@@ -37,7 +39,9 @@ def explain(
             f"{run.path} holds a flat agent, which has no meta-controller to explain. "
             "Train a hierarchical agent, such as the default one, on a task with goals."
         )
-    return explain_policy(run.policy(seed), run.task, count)
+    top = len(run.agent.levels)
+    level = whole_number("level", top if level is None else level, 2, top)
+    return explain_policy(run.policy(seed), run.task, level, count)
 
 
 def save_explanation(explanation: Explanation, folder: Path, name: str) -> dict[str, Path]:

@@ -55,6 +55,11 @@ class MontezumaSettings(Record, frozen=True):
     max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 600
 
 
+class CraftingSettings(Record, frozen=True):
+    items: Annotated[int, Meta(ge=1, le=100, description="items in the order")] = 3
+    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 80
+
+
 def _grid_patience(settings: GridSettings) -> int:
     return (1 + settings.cued) * (settings.goals - 1)
 
@@ -116,11 +121,18 @@ TASKS = {
         steps=5_000_000,
         patience=_grid_patience,
     ),
+    "crafting": BuiltInTask(
+        "Three levels: walk to stations, to make items, to fill an order",
+        "subgoal.tasks.crafting:crafting",
+        CraftingSettings,
+        "subgoal/Crafting-v0",
+        steps=1_000_000,
+    ),
     "montezuma": BuiltInTask(
         "Montezuma's Revenge: take the key and open a door (extra: atari)",
         "subgoal.tasks.montezuma:montezuma",
         MontezumaSettings,
         "subgoal/Montezuma-v0",
-        steps=2_000_000,
+        steps=500_000,
     ),
 }

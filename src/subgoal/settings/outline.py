@@ -51,6 +51,9 @@ class GoalOutline(Record, frozen=True):
     once: bool
     timeout: int | None
     scripted: bool
+    height: int = 0
+    """Of the level that pursues it; the controller's is 0."""
+    over: tuple[str, ...] = ()
 
 
 class Outline(Record, frozen=True):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 Changes = Mapping[str, Any]
-Trait = Literal["images", "compiled", "scripted", "as published"]
+Trait = Literal["images", "compiled", "scripted", "places", "as published"]
 """What a task is like. `scripted` means a choice limit and a script for every goal."""
 
 DEFAULT_AGENT = "rh-ppo"
@@ -41,12 +41,16 @@ _PPO = _meta(
     entropy=0.05,
     trace_decay=0.9,
 )
-_PPO_WHEN: dict[Trait, Changes] = {
+_FLAT_WHEN: dict[Trait, Changes] = {
     "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4, entropy=0.02),
+    "places": _controller(epochs=2, highlights=256),
+}
+_PPO_WHEN: dict[Trait, Changes] = {
+    "compiled": _FLAT_WHEN["compiled"],
     "scripted": {"training.envs": 16, "training.period": 16}
     | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003),
+    "places": {**_FLAT_WHEN["places"], **_meta(highlights=128)},
 }
-_FLAT_WHEN: dict[Trait, Changes] = {"compiled": _PPO_WHEN["compiled"]}
 _SHAPED = {"goals.hierarchy": False}
 _FLAT = _SHAPED | {"goals.bonus": 0.0} | _controller(sees=["observation", "choice"])
 

@@ -60,6 +60,9 @@ class LevelSettings(Record, frozen=True):
     foresight: Annotated[
         float, _about("how much a goal's pay depends on the task's value where it ends", ge=0, lt=1)
     ] = 0.5
+    highlights: Annotated[
+        int, _about("traces that beat expectations, kept to imitate; 0 for none", ge=0, le=100_000)
+    ] = 0
     all_goals: Annotated[bool, _about("learn about every goal from each step")] = True
 
     random_episodes: Annotated[int, _about("episodes of uniform choices first", ge=0)] = 0
@@ -95,7 +98,10 @@ class ControllerSettings(LevelSettings, frozen=True):
 
 class GoalSettings(Record, frozen=True):
     hierarchy: Annotated[bool, _about("a meta-controller chooses among the goals")] = True
-    timeout: Annotated[int, _about("moves before an option gives up; 0 for never", ge=0)] = 64
+    nested: Annotated[bool, _about("goals over goals get levels of their own")] = True
+    timeout: Annotated[
+        int, _about("moves before an option gives up, times 4 per level up; 0 for never", ge=0)
+    ] = 64
     own_goal: Annotated[bool, _about("one more choice pursues the task's own reward")] = True
     reluctance: Annotated[
         float, _about("cost of that choice while a named goal is on offer", ge=0)
@@ -160,6 +166,7 @@ LEARNER_SETTINGS: dict[str, set[str]] = {
         "barrier",
         "average",
         "foresight",
+        "highlights",
     },
     "reinforce": {"random_episodes"},
     "actor-critic": set(),

@@ -86,11 +86,21 @@ def learning_levels(settings: Settings, outline: Outline) -> dict[str, LevelSett
     """The levels that have a network, by their section's name."""
     levels: dict[str, LevelSettings] = {}
     scripted = settings.controller.kind == "scripted" and not settings.goals.own_goal
-    if not (scripted and all(goal.scripted for goal in outline.goals)):
+    if not (scripted and _all_scripted(settings, outline)):
         levels["controller"] = settings.controller
     if settings.goals.hierarchy:
         levels["meta"] = settings.meta
     return levels
+
+
+def goal_heights(settings: Settings, outline: Outline) -> list[int]:
+    """The height of the level that pursues each goal, in this agent."""
+    return [goal.height * settings.goals.nested for goal in outline.goals]
+
+
+def _all_scripted(settings: Settings, outline: Outline) -> bool:
+    pairs = zip(outline.goals, goal_heights(settings, outline), strict=True)
+    return all(goal.scripted for goal, height in pairs if height == 0)
 
 
 def _task_defaults(outline: Outline) -> dict[str, Any]:
@@ -104,11 +114,12 @@ def _task_defaults(outline: Outline) -> dict[str, Any]:
 
 def _traits(outline: Outline, settings: Settings, scripts: bool) -> set[Trait]:
     limited = outline.choice_limit is not None
-    scripted = scripts and limited and all(goal.scripted for goal in outline.goals)
+    scripted = scripts and limited and _all_scripted(settings, outline)
     holds: dict[Trait, bool] = {
         "compiled": outline.compiled,
         "images": any(part.kind == "image" for part in outline.parts),
         "scripted": scripted,
+        "places": outline.has_places,
         "as published": settings.training.as_published,
     }
     return {trait for trait in holds if holds[trait]}

@@ -11,6 +11,8 @@ import numpy as np
 from subgoal.errors import SubgoalError, TaskError, UsageError, describe
 from subgoal.settings.outline import GoalOutline, Outline
 from subgoal.tasks.actions import read_actions
+from subgoal.settings.outline import GoalOutline
+from subgoal.tasks.nesting import heights
 from subgoal.tasks.observations import read_space
 from subgoal.tasks.sensing import Sensor, guarded
 from subgoal.tasks.task import Info, Task
@@ -37,10 +39,7 @@ def survey(task: Task) -> Survey:
         ignored=tuple(ignored),
         actions=actions,
         action_mask=task.action_mask,
-        goals=tuple(
-            GoalOutline(name=g.name, once=g.once, timeout=g.timeout, scripted=bool(g.controller))
-            for g in task.goals
-        ),
+        goals=_outline_goals(task),
         rewards=("task", *sorted({name for rewards in published for name in rewards} - {"task"})),
         has_success=task.success is not None,
         choice_limit=task.choice_limit,
@@ -58,6 +57,14 @@ def survey(task: Task) -> Survey:
         except TaskError as error:
             raise TaskError(f"At step {number} of random play: {error}") from error
     return Survey(outline, seconds)
+
+
+def _outline_goals(task: Task) -> tuple[GoalOutline, ...]:
+    height = heights({goal.name: goal.over for goal in task.goals})
+    return tuple(
+        GoalOutline(g.name, g.once, g.timeout, bool(g.controller), height[g.name], tuple(g.over))
+        for g in task.goals
+    )
 
 
 def _random_play(task: Task, env: gym.Env) -> tuple[list[tuple[Any, Info]], float]:

@@ -12,6 +12,7 @@ import gymnasium as gym
 from subgoal.errors import SubgoalError, TaskError, UsageError, describe
 from subgoal.settings.outline import OWN_GOAL
 from subgoal.tasks.facts import WithFacts
+from subgoal.tasks.nesting import heights
 
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
@@ -37,6 +38,8 @@ class Goal:
         timeout: Moves after which its option gives up, in place of `goals.timeout`.
         reward: Extra reward for the controller on each move toward this goal.
         controller: A script that returns the action toward this goal.
+        over: The names of the goals that lead to it. One more level then chooses among those,
+            when the level above asks for this one.
     """
 
     name: str
@@ -48,6 +51,7 @@ class Goal:
     timeout: int | None = None
     reward: Test | None = None
     controller: Function | None = None
+    over: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or self.name == OWN_GOAL:
@@ -59,6 +63,12 @@ class Goal:
         _check_count(self.timeout, "timeout", owner)
         if self.controller is not None and not callable(self.controller):
             raise UsageError(f"`controller` of {owner} must be a function of (observation, info).")
+        names = isinstance(self.over, list | tuple) and all(type(n) is str for n in self.over)
+        if not names:
+            raise UsageError(f'`over` of {owner} must be a list of names, such as ["key", "door"].')
+        object.__setattr__(self, "over", tuple(self.over))
+        if self.over and self.controller:
+            raise UsageError(f"The {owner} is over other goals, so it cannot have a `controller`.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,6 +119,7 @@ class Task:
         for name, count in Counter(goal.name for goal in self.goals).items():
             if count > 1:
                 raise UsageError(f"{count} goals are named {name!r}. Give each its own name.")
+        heights({goal.name: goal.over for goal in self.goals})
         if self.facts is not None and (self.compiled or not callable(self.facts)):
             raise UsageError(
                 "`facts` must be a function of the unwrapped environment. "

@@ -69,17 +69,15 @@ class Archive:
             self._journeys[number], self._uses[number] = copy.deepcopy(journey), 0
 
     def draw(self) -> Journey:
-        counts = self._visits
-        practicable = self._happened * self._leads[:, : len(self)].any(axis=1)
-        if practicable.any() and self._rng.random() < _PRACTICE_SHARE:
-            counts = np.sqrt(self._leads[self._rare(practicable)])
-        number = self._rare(counts[: len(self)])
+        weights, leads = 1 / self._visits[: len(self)], self._leads[:, : len(self)]
+        if leads.any() and self._rng.random() < _PRACTICE_SHARE:
+            weights *= leads[self._pick(leads.any(axis=1) / np.maximum(self._happened, 1))]
+        number = self._pick(weights)
         self._uses[number] += 1
         journey = copy.deepcopy(self._journeys[number])
         # The copy would otherwise meet the same luck every time.
         journey.env.np_random = self._rng.spawn(1)[0]
         return journey
 
-    def _rare(self, counts: np.ndarray) -> int:
-        weights = np.divide(1, counts, out=np.zeros(len(counts)), where=counts > 0)
+    def _pick(self, weights: np.ndarray) -> int:
         return int(self._rng.choice(len(weights), p=weights / weights.sum()))

@@ -23,6 +23,8 @@ _NORMAL_95 = 1.96
 
 class GoalDiagnosis(msgspec.Struct):
     goal: str
+    level: int
+    """The level that pursues it. The controller is level 1."""
     chosen: float
     """Options per episode. The four endings are shares of them, and `moves` is their mean."""
     reached: float | None
@@ -83,11 +85,6 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
     column = dict(zip(columns(outline), rows.T.astype(np.float64), strict=True))
     mean, count = float(column["return"].mean()), len(rows)
     margin = _NORMAL_95 * float(column["return"].std(ddof=1)) / math.sqrt(count) if count > 1 else 0
-    shown = (
-        outline.goal_names
-        if agent.goals.hierarchy and agent.goals.own_goal
-        else outline.goal_names[:-1]
-    )
     return Evaluation(
         mean_return=_tidy(mean),
         interval=(_tidy(mean - margin), _tidy(mean + margin)) if count > 1 else None,
@@ -95,12 +92,25 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
         length=float(column["length"].mean()),
         evaluated=count,
         capped=int(np.sum(column["length"] >= (agent.cap or math.inf))),
-        goals=diagnose(column, shown),
+        goals=diagnose(column, _levels_of_goals(agent)),
     )
 
 
-def diagnose(column: Mapping[str, np.ndarray], goals: Sequence[str]) -> list[GoalDiagnosis]:
-    """From columns of per-episode metrics."""
+def _levels_of_goals(agent: Agent) -> dict[str, int]:
+    """From the top down. The task's own reward is shown as the controller pursues it."""
+    names = agent.outline.goal_names
+    if not agent.goals.hierarchy:
+        return dict.fromkeys(names[:-1], 1)
+    return {
+        names[goal]: height + 1
+        for height, level in reversed(list(enumerate(agent.levels[:-1])))
+        for goal in level.goals
+        if goal != agent.own_goal or height == 0
+    }
+
+
+def diagnose(column: Mapping[str, np.ndarray], levels: Mapping[str, int]) -> list[GoalDiagnosis]:
+    """From columns of per-episode metrics, for the goals in `levels`."""
 
     def one(goal: str) -> GoalDiagnosis:
         chosen, met = column[f"chosen/{goal}"], column[f"met/{goal}"]
@@ -111,6 +121,7 @@ def diagnose(column: Mapping[str, np.ndarray], goals: Sequence[str]) -> list[Goa
         episodes = int(np.count_nonzero(met))
         return GoalDiagnosis(
             goal=goal,
+            level=levels[goal],
             chosen=float(chosen.mean()),
             met=episodes / len(met),
             repeats=_ratio(met.sum() - episodes, episodes),
@@ -118,7 +129,7 @@ def diagnose(column: Mapping[str, np.ndarray], goals: Sequence[str]) -> list[Goa
             **per_option,
         )
 
-    return list(map(one, goals))
+    return list(map(one, levels))
 
 
 def _ratio(part: float, whole: float) -> float | None:

@@ -25,7 +25,11 @@ class Step:
 
 @dataclass
 class Option:
+    """One of the controller's."""
+
     goal: str
+    under: tuple[str, ...] = ()
+    """The goals of any levels between it and the top, from the highest."""
     moves: int = 0
     ending: str | None = None
 
@@ -79,8 +83,9 @@ def play(
         before = policy.snapshot()
         action = policy.act(observation, info, steer)
         for choice in policy.choices:
-            episode._close_option(choice.ending)
-            episode.options.append(Option(choice.goal))
+            if choice.level == 2:
+                episode._close_option(choice.ending)
+                episode.options.append(Option(choice.goal, choice.under))
         if policy.out_of_choices:
             policy.restore(before)
             break

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray, PyTree
 
 from subgoal.agents.act import Command, Networks
-from subgoal.agents.agent import Agent
+from subgoal.agents.agent import Agent, Level
 from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.schedule import Progress
 from subgoal.learners.experience import Ring, Row
@@ -48,7 +48,10 @@ def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:
 
 def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
     rng = np.random.default_rng(seed)
-    return tuple(level.start(rng) if level.learns else None for level in agent.levels)
+    return tuple(
+        level.start(rng, _blank_row(agent, height, level.settings.frames)) if level.learns else None
+        for height, level in enumerate(agent.levels)
+    )
 
 
 def new_state(agent: Agent, seed: int, shapes: State) -> State:
@@ -59,26 +62,23 @@ def new_state(agent: Agent, seed: int, shapes: State) -> State:
 def state_shapes(agent: Agent, world: PyTree) -> State:
     """The shape of a state, worked out without allocating its rings."""
     count, number, envs = blank("int32"), blank("float32"), agent.envs
-    rings = tuple(
-        Ring(
-            widen(_blank_row(agent, height), level.learner.capacity, envs),
-            *widen([count] * 2, envs),
-        )
-        if level.learns
-        else None
-        for height, level in enumerate(agent.levels)
-    )
+
+    def ring(height: int, level: Level) -> Ring:
+        # The bottom level writes a row on every move, so its ring needs only the newest frame.
+        row = _blank_row(agent, height, level.settings.frames if height else 1)
+        return Ring(widen(row, level.learner.capacity, envs), *widen([count] * 2, envs))
+
+    rings = tuple(ring(*each) if each[1].learns else None for each in enumerate(agent.levels))
     progress = Progress(count, count, number, number, number, count)
     carry, command = widen((fresh_carry(agent), reset_command(agent)), envs)
     experience = Experience(count, progress, carry, command, rings)
     return widen(State(new_learning(agent, seed=0), experience, widen(world, envs)))
 
 
-def _blank_row(agent: Agent, height: int) -> Row:
+def _blank_row(agent: Agent, height: int, kept: int) -> Row:
     level = agent.levels[height]
-    goals, masked = len(level.goals), height or agent.outline.action_mask
-    # The bottom level writes a row on every move, so its ring needs only the newest frame.
-    kept = level.settings.frames if height else 1
+    goals = len(level.goals)
+    masks = goals if height else int(bool(agent.outline.action_mask))
     frames = tuple(blank(part.dtype, kept, *part.shape) for part in level.parts)
     return Row(
         inputs=Inputs(frames, blank("float32", level.context)),
@@ -89,7 +89,7 @@ def _blank_row(agent: Agent, height: int) -> Row:
         reward=blank("float32", goals),
         discount=blank("float32", goals),
         teaches=blank("bool", goals),
-        available=blank("bool", level.distribution.outputs) if masked else None,
+        available=blank("bool", masks, level.distribution.outputs) if masks else None,
         choice=level.distribution.no_choice,
         log_probability=blank("float32"),
     )

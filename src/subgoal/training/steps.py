@@ -1,6 +1,6 @@
 """The steps that both drivers take: act and remember, learn, and play without learning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -67,9 +67,9 @@ def act_to_evaluate(
     key: PRNGKeyArray,
     manner: Manner,
 ) -> tuple[Carry, Command, Float[Array, "envs columns"]]:
-    dials, order = Dials((0.0,) * len(networks)), jnp.array(manner.order) if manner.order else None
+    dials, orders = Dials((0.0,) * len(networks)), [jnp.array(manner.order)] if manner.order else []
     noise_key = key if manner.sample else None
-    carry, decision, rows = _act_on_batch(agent, networks, carry, sensed, dials, noise_key, order)
+    carry, decision, rows = _act_on_batch(agent, networks, carry, sensed, dials, noise_key, orders)
     return carry, decision.command, rows
 
 
@@ -80,11 +80,11 @@ def _act_on_batch(
     sensed: Sensed,
     dials: Dials,
     key: PRNGKeyArray | None,
-    order: Array | None = None,
+    orders: Sequence[Array] = (),
 ) -> tuple[Carry, Decision, Array]:
     def one(carry: Carry, sensed: Sensed, noise: Array | None) -> tuple[Carry, Decision, Array]:
         percept = perceive(agent.outline, sensed)
-        carry, decision = act(agent, networks, carry, percept, dials, noise, order)
+        carry, decision = act(agent, networks, carry, percept, dials, noise, orders)
         return carry, decision, decision.tally.as_row(percept.success)
 
     shape = (len(sensed.signals), sum(agent.noise_widths))

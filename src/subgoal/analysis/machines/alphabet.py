@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Literal
 
 from subgoal.analysis.grammars.trajectories import Trajectory
+from subgoal.analysis.machines.stacking import under
 from subgoal.analysis.machines.watching import Moment, Record, Sight
 from subgoal.tasks.task import Task
 
@@ -24,6 +25,7 @@ class Alphabet:
         novelty = sum(count == 1 for count in met.values()) / met.total()
         few = len(met) <= MOST_OBSERVATIONS and novelty <= _MOST_NOVELTY
         self.source: Source = "label" if task.label else "observation" if few else "last goal"
+        self._asked = dict.fromkeys(m.asked for record in records for m in record.moments)
         self._names: dict[Hashable, str] = {}
         self._taken: set[str] = set()
 
@@ -38,14 +40,16 @@ class Alphabet:
 
     def state(self, moment: Moment) -> str:
         if self.source != "last goal":
-            return self.name(moment.sight)
-        return FIRST if moment.previous is None else _after(moment.previous, moment.reached)
+            return under(moment.asked, self.name(moment.sight))
+        state = FIRST if moment.previous is None else _after(moment.previous, moment.reached)
+        return under(moment.asked, state)
 
     def foreseen(self, goals: Sequence[str]) -> list[str]:
         """The states that are known to be possible, whether or not an episode showed them."""
         if self.source != "last goal":
             return []
-        return [_after(goal, reached) for goal in goals for reached in (True, False)]
+        states = [_after(goal, reached) for goal in goals for reached in (True, False)]
+        return [under(asked, state) for asked in self._asked for state in states]
 
     def trajectory(self, record: Record) -> Trajectory:
         pairs = zip(map(self.state, record.moments), record.goals, strict=True)

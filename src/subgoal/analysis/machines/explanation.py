@@ -34,6 +34,8 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class Explanation:
+    level: int
+    """The controller is level 1, so this is 2 unless the task has goals over goals."""
     symbols: Source
     """What a state's name stands for."""
     trajectories: Counter[Trajectory]

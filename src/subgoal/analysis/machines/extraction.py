@@ -26,17 +26,17 @@ from subgoal.errors import UsageError
 from subgoal.tasks.task import Task
 
 
-def explain_policy(policy: Policy, task: Task, episodes: int) -> Explanation:
+def explain_policy(policy: Policy, task: Task, level: int, episodes: int) -> Explanation:
     """The machine is built from `episodes` episodes, and tested on as many others."""
-    records = watch(policy, task, range(episodes))
+    records = watch(policy, task, level, range(episodes))
     alphabet = Alphabet(task, records)
     played = list(map(alphabet.trajectory, records))
     fit = _fit(played, _remembers(policy.agent))
     machine = fit.machine
 
     fresh_seeds = range(episodes, 2 * episodes)
-    fresh = watch(policy, task, fresh_seeds)
-    alone = watch(policy, task, fresh_seeds, functools.partial(_chooser, machine, alphabet))
+    fresh = watch(policy, task, level, fresh_seeds)
+    alone = watch(policy, task, level, fresh_seeds, functools.partial(_chooser, machine, alphabet))
     tested, own = list(map(alphabet.trajectory, fresh)), list(map(alphabet.trajectory, alone))
     agreement, counterexample = _compare(machine, tested)
     fits = _compare(machine, played)[1] is None
@@ -53,6 +53,7 @@ def explain_policy(policy: Policy, task: Task, episodes: int) -> Explanation:
         minimal = minimal and cover_every_history(played, model, names)
         optimal = plan(model, model.offered).value if model.history_determines_state else None
     return Explanation(
+        level=level,
         symbols=alphabet.source,
         trajectories=Counter(played),
         machine=machine.completed(states),

@@ -30,6 +30,8 @@ class Moment(NamedTuple):
     previous: str | None
     reached: bool
     """Whether the previous goal was."""
+    asked: str | None = None
+    """The goal that this level is pursuing, unless it is the top."""
 
 
 class Record(NamedTuple):
@@ -85,14 +87,15 @@ def _name(observation: Any) -> str | None:
 def watch(
     policy: Policy,
     task: Task,
+    level: int,
     seeds: Sequence[int],
     new_chooser: Callable[[], Chooser] | None = None,
 ) -> list[Record]:
-    """One episode for each seed. A chooser takes the meta-controller's place for an episode."""
+    """One episode for each seed. A chooser takes the place of that level for an episode."""
     records, moves_left = [], max(_LEAST_MOVES, _MOVES_PER_EPISODE * len(seeds))
     with _Latest(task.make_env()) as env:
         for seed in seeds:
-            scribe = _Scribe(task, env, new_chooser() if new_chooser else None)
+            scribe = _Scribe(task, env, level, new_chooser() if new_chooser else None)
             episode = play(policy, task, env, seed, scribe.steer)
             last = look(task, *env.seen) if episode.terminated else None
             outcome = (last, episode.total_reward, episode.success)
@@ -103,14 +106,16 @@ def watch(
 
 
 class _Scribe:
-    def __init__(self, task: Task, env: _Latest, chooser: Chooser | None) -> None:
-        self.task, self.env, self.chooser = task, env, chooser
+    def __init__(self, task: Task, env: _Latest, level: int, chooser: Chooser | None) -> None:
+        self.task, self.env, self.level, self.chooser = task, env, level, chooser
         self.moments: list[Moment] = []
         self.goals: list[str] = []
 
     def steer(self, choice: Choice) -> str:
-        sight = look(self.task, *self.env.seen)
-        self.moments.append(Moment(sight, choice.previous, choice.ending == "reached"))
+        if choice.level != self.level:
+            return choice.goal
+        sight, reached = look(self.task, *self.env.seen), choice.ending == "reached"
+        self.moments.append(Moment(sight, choice.previous, reached, *choice.under[-1:]))
         self.goals.append(self.chooser(self.moments[-1]) if self.chooser else choice.goal)
         # The network's goal would be a better stand-in, but then the chooser would not be alone.
         return self.goals[-1] if self.goals[-1] in choice.offered else choice.offered[0]

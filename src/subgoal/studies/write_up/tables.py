@@ -150,7 +150,7 @@ def seeds_table(study: Study) -> Table:
 
 
 def goals_table(study: Study) -> Table:
-    fields = GoalDiagnosis.__struct_fields__[1:]
+    fields = GoalDiagnosis.__struct_fields__[2:]
 
     def rows() -> Iterator[tuple[object, ...]]:
         for result in (standing.result for standing in by_rank(study)):
