@@ -27,6 +27,7 @@ _LAZY = {
     "explain": "subgoal.runs.explanation",
     "Run": "subgoal.runs.run",
     "check": "subgoal.runs.check",
+    "discover": "subgoal.runs.discovery",
     "watch": "subgoal.reports.animation",
     "load": "subgoal.runs.run",
     "train": "subgoal.runs.train",

@@ -9,7 +9,7 @@ import msgspec
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import JsonOption, SetOption, TaskArgument, gather_settings
+from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
 from subgoal.cli.output import format_share, print_json, print_table, users_output_aside
 from subgoal.errors import TaskError, UsageError
 from subgoal.settings.presets import DEFAULT_AGENT
@@ -25,6 +25,7 @@ def check(
     ] = None,
     seed: Annotated[int, Option(help="The reset's seed, for --actions.")] = 0,
     agent: Annotated[str, Option(help="The agent to work out memory for.")] = DEFAULT_AGENT,
+    goals: GoalsOption = None,
     assignments: SetOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -32,7 +33,12 @@ def check(
     route = None if actions is None else _parse_actions(actions)
     with users_output_aside():
         result = subgoal.check(
-            task, agent, settings=gather_settings(assignments), actions=route, seed=seed
+            task,
+            agent,
+            goals=goals,
+            settings=gather_settings(assignments),
+            actions=route,
+            seed=seed,
         )
     print_json(result) if json else _print_check(result, agent)
     if raised := [finding.message for finding in result.findings if finding.kind == "raises"]:

@@ -6,7 +6,7 @@ from typer import Option
 
 import subgoal
 from subgoal.cli import study
-from subgoal.cli.options import JsonOption, SetOption, TaskArgument
+from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument
 from subgoal.cli.output import users_output_aside
 
 
@@ -18,6 +18,7 @@ def compare(
     steps: study.StepsOption = None,
     episodes: study.EpisodesOption = None,
     threshold: Annotated[float | None, Option(help="Time each agent to this return.")] = None,
+    goals: GoalsOption = None,
     assignments: SetOption = None,
     workers: study.WorkersOption = None,
     ray: study.RayOption = None,
@@ -26,5 +27,5 @@ def compare(
     """Ask whether hierarchy and memory help on a task."""
     options = study.shared_options(seeds, steps, episodes, assignments, workers, ray)
     with users_output_aside():
-        result = subgoal.compare(task, out, seed=seed, threshold=threshold, **options)
+        result = subgoal.compare(task, out, seed=seed, threshold=threshold, goals=goals, **options)
     study.print_study(result, json)

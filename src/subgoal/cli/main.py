@@ -7,6 +7,7 @@ import typer
 
 from subgoal.cli.check import check
 from subgoal.cli.compare import compare
+from subgoal.cli.discover import discover
 from subgoal.cli.evaluate import evaluate
 from subgoal.cli.explain import explain
 from subgoal.cli.grammar import grammar
@@ -31,6 +32,7 @@ app = typer.Typer(
 app.command()(train)
 app.command("eval")(evaluate)
 app.command()(check)
+app.command()(discover)
 app.command()(watch)
 app.command()(solve)
 app.command()(explain)

@@ -18,6 +18,10 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; `subgoal list` shows them."),
 ]
+GoalsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE.toml", help="Goals from `discover`, in place of the task's own."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

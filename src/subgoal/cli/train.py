@@ -7,7 +7,7 @@ import msgspec
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import JsonOption, SetOption, TaskArgument, gather_settings
+from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
 from subgoal.cli.output import print_json, users_output_aside
 from subgoal.cli.results import print_goals, print_results
 from subgoal.settings.presets import DEFAULT_AGENT
@@ -21,6 +21,7 @@ def train(
     steps: Annotated[int | None, Option(help="Budget per seed, in moves.")] = None,
     episodes: Annotated[int | None, Option(help="Budget per seed, in episodes.")] = None,
     target: Annotated[float | None, Option(help="Stop a seed at this greedy return.")] = None,
+    goals: GoalsOption = None,
     assignments: SetOption = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     out: Annotated[Path | None, Option(help="The run folder; the same again resumes.")] = None,
@@ -36,6 +37,7 @@ def train(
             seeds=seeds,
             steps=steps,
             episodes=episodes,
+            goals=goals,
             settings=settings,
             out=out,
             target=target,

@@ -17,6 +17,7 @@ from subgoal.runs.plan import make_plan, whole_number
 from subgoal.runs.starting import bytes_needed
 from subgoal.settings.parsing import flatten, section
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.observations import describe_part, path_name
 from subgoal.tasks.survey import survey
@@ -64,6 +65,7 @@ def check(
     task: str | Path | Task,
     agent: str = DEFAULT_AGENT,
     *,
+    goals: GoalSource | None = None,
     settings: Mapping[str, Any] | None = None,
     actions: Sequence[Any] | None = None,
     seed: int = 0,
@@ -72,10 +74,11 @@ def check(
 
     Args:
         agent: With `settings`, the agent whose need of memory is worked out.
+        goals: A goals file, to check in place of the task's own goals.
         actions: A known solution, played from a reset with `seed`, to see which goals fire when.
     """
     cache_compilations()
-    found = find_task(task, section(flatten(settings or {}), "task"))
+    found = with_goals(find_task(task, section(flatten(settings or {}), "task")), goals)
     outline, step_seconds = survey(dataclasses.replace(found, goals=()))
     names = [goal.name for goal in found.goals]
     with found.make_env() as env:
@@ -91,7 +94,7 @@ def check(
         action_space = str(env.action_space)
     megabytes = None
     if not trial.errors:
-        plan = make_plan(task, agent, settings=settings)
+        plan = make_plan(task, agent, goals, settings=settings)
         built = Agent(plan.settings, plan.manifest.outline)
         megabytes = bytes_needed(make_driver(found, built, plan.settings, 0).shapes) / 1e6
     return Check(

@@ -18,6 +18,7 @@ from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs.files import write_bytes, writing
 from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import flatten, read_toml
+from subgoal.tasks.goal_file import GoalEntry
 
 FORMAT = 1
 MANIFEST, SETTINGS, SUMMARY, CURVE = "run.json", "settings.toml", "summary.json", "curve.png"
@@ -35,6 +36,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     seeds: list[int]
     outline: Outline
     versions: dict[str, str]
+    goals: tuple[GoalEntry, ...] = ()
+    """Those of a goals file, which take the place of the task's own."""
 
 
 def versions() -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A request to train, resolved and checked before anything is written."""
 
+import itertools
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from subgoal.settings.catalogue import TASKS
 from subgoal.settings.parsing import build_record, flatten, section
 from subgoal.settings.records import Settings
 from subgoal.settings.resolution import as_tables, find_agent, learning_levels, resolve
+from subgoal.tasks.goal_file import GoalSource, goal_entries, with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
@@ -41,6 +43,8 @@ class Plan:
 def make_plan(
     task: str | Path | Task,
     agent: str,
+    goals: GoalSource | None = None,
+    /,
     *,
     seed: int = 0,
     seeds: int = 1,
@@ -54,7 +58,7 @@ def make_plan(
     if steps is not None and episodes is not None:
         raise UsageError("Give a budget in steps or in episodes, not both.")
     cache_compilations()
-    found = find_task(task, section(changes, "task"))
+    found = with_goals(find_task(task, section(changes, "task")), goals)
     outline, step_seconds = survey(found)
     resolved = resolve(agent, outline, changes)
     tables = as_tables(resolved)
@@ -78,6 +82,7 @@ def make_plan(
         seeds=list(range(seed, seed + seeds)),
         outline=outline,
         versions=folder.versions(),
+        goals=goal_entries(found),
     )
     budget = Budget(**{unit: whole_number(unit, amount, 1, _MAX_BUDGET)})
     return Plan(found, manifest, resolved, tables, budget, step_seconds)
@@ -100,6 +105,9 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
         raise refuse(f"the task was {stored.source}, not {wanted.task}")
     if difference := folder.outline_difference(stored.outline, wanted.outline):
         raise refuse(difference)
+    for was, given in itertools.zip_longest(stored.goals, wanted.goals):
+        if was != given:
+            raise refuse(f"goal {(was or given).name!r} had other tests")
     old, new = folder.read_settings(path), flatten(plan.tables)
     for key in sorted(old.keys() & new.keys()):
         if old[key] != new[key] and not key.startswith("run."):

@@ -24,6 +24,7 @@ from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import section
 from subgoal.settings.records import TrainingSettings
 from subgoal.settings.resolution import build_settings
+from subgoal.tasks.goal_file import with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
@@ -74,7 +75,8 @@ class Run:
         """The task that was passed in, or one that can be made without importing anything."""
         source = self.manifest.source
         if self._task is None and source and (source in TASKS or source in gym.registry):
-            return find_task(source, section(self.stored_settings, "task"))
+            found = find_task(source, section(self.stored_settings, "task"))
+            return with_goals(found, self.manifest.goals or None)
         return self._task
 
     @property
@@ -185,6 +187,7 @@ def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
         return run
     same = task == run.manifest.source
     found = find_task(task, section(run.stored_settings, "task") if same else None)
+    found = with_goals(found, run.manifest.goals or None)
     outline = survey(found).outline
     if difference := folder.outline_difference(run.outline, outline):
         raise UsageError(f"{path} was trained on another task: {difference}. Pass that task.")

@@ -18,6 +18,7 @@ from subgoal.runs.plan import Plan, continue_plan, make_plan
 from subgoal.runs.run import Run, Summary
 from subgoal.runs.session import Session
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.tasks.goal_file import GoalSource
 from subgoal.tasks.task import Task
 from subgoal.training.runtime import make_driver
 
@@ -30,6 +31,7 @@ def train(
     episodes: int | None = None,
     seed: int = 0,
     seeds: int = 1,
+    goals: GoalSource | None = None,
     settings: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     target: float | None = None,
@@ -41,6 +43,8 @@ def train(
     Args:
         task: A `Task`, a built-in name, a Gymnasium id, or `path/to/file.py:name`.
         steps: The budget per seed, in moves. Give this or `episodes`, or neither for the default.
+        goals: A goals file, or the `goals` of a discovery, in place of the task's own.
+            The run keeps them, so they need not be given again.
         settings: Changes to the agent, such as `{"meta.learning_rate": 3e-4}`.
         out: The run folder. If it already holds this run, training resumes or extends it.
             By default, a new folder under `runs/`.
@@ -48,12 +52,21 @@ def train(
         callback: Gets each seed's `Status` as training goes; returning True stops that seed.
         progress: Show a progress bar on standard error.
     """
+    path = None if out is None else Path(out).expanduser()
+    if goals is None and path and checkpoint.find(path):
+        goals = folder.read_manifest(path).goals or None
     plan = make_plan(
-        task, agent, seed=seed, seeds=seeds, steps=steps, episodes=episodes, settings=settings
+        task,
+        agent,
+        goals,
+        seed=seed,
+        seeds=seeds,
+        steps=steps,
+        episodes=episodes,
+        settings=settings,
     )
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
-    path = None if out is None else Path(out).expanduser()
     run = carry_out(plan, path, target, callback, progress, _say_how_to_resume)
     draw_curve(run)
     return run

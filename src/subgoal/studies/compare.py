@@ -16,6 +16,7 @@ from subgoal.studies.design import Table, read_design
 from subgoal.studies.facts_read import facts_read
 from subgoal.studies.findings import Study
 from subgoal.studies.study import make_overrides, name_tasks
+from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 
@@ -38,6 +39,7 @@ def compare(
     steps: int | None = None,
     episodes: int | None = None,
     threshold: float | None = None,
+    goals: GoalSource | None = None,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
     ray: str | bool = False,
@@ -45,10 +47,15 @@ def compare(
 ) -> Study:
     """The default agent against its controls, on one budget. The arguments are those of `study`.
 
-    A task with no goals has no hierarchy to test, so only memory is.
+    A task with no goals has no hierarchy to test, so only memory is. `goals` is as in `train`.
     """
     overrides = make_overrides(seeds, steps, episodes, settings)
     found = find_task(task, section(overrides.settings, "task"))
+    if goals is not None:
+        task = found = with_goals(found, goals)
+        # The task is now an object, which already has its settings.
+        for key in section(overrides.settings, "task"):
+            del overrides.settings[f"task.{key}"]
     names, sources = name_tasks([str(task) if isinstance(task, Path) else task], Path())
     questions = _QUESTIONS if found.goals else _QUESTIONS[-1:]
     design: Table = {

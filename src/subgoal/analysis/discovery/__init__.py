@@ -1,0 +1,1 @@
+"""Proposes goals for a task that has none."""
