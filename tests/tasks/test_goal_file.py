@@ -47,9 +47,11 @@ def test_a_file_saved_by_notepad_is_the_same_and_unedited_until_it_says_somethin
 def test_every_key_reaches_the_goal():
     path = saved(
         f"{GOAL}reached = {{ observation = [], equals = 6 }}\navailable = 'prob'\ntimeout = 9\n"
-        "failed = [{ observation = [], at_least = 8 }, { fact = 'prob' }]\nonce = true"
+        "failed = [{ observation = [], at_least = 8 }, { fact = 'prob' }]\nonce = true\n"
+        "[[goal]]\nname = 'b'\nreached = 'prob'\nover = ['a']"
     )
-    (goal,) = with_goals(LAKE, path).goals
+    goal, above = with_goals(LAKE, path).goals
+    assert above.over == ("a",)
     assert (goal.name, goal.once, goal.timeout) == ("a", True, 9)
     assert [cell for cell in range(16) if goal.reached(cell, {})] == [6]
     assert [goal.failed(8, {"prob": chance}) for chance in (0, 1)] == [False, True]

@@ -21,6 +21,7 @@ Conditions = str | Condition | Annotated[tuple[Condition, ...], Meta(min_length=
 """The name of a fact, a condition, or several that must all hold."""
 
 _ROLES = ("reached", "available", "failed")
+_OPTIONS = ("name", "once", "timeout", "over")
 _SEAL = "# `subgoal discover` replaces this file only while it is unedited: "
 
 
@@ -33,6 +34,7 @@ class GoalEntry(Record, frozen=True, omit_defaults=True):
     failed: Conditions | None = None
     once: bool = False
     timeout: Annotated[int, Meta(ge=1)] | None = None
+    over: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     """For the reader alone."""
 
@@ -81,7 +83,7 @@ def with_goals(task: Task, source: GoalSource | None) -> Task:
                     f"`{role}` of goal {entry.name!r} does not fit {task.name}: {error}"
                 ) from None
             tests[role] = AllOf(conditions)
-        goals.append(Goal(entry.name, once=entry.once, timeout=entry.timeout, **tests))
+        goals.append(Goal(**_options(entry), **tests))
     return dataclasses.replace(task, goals=goals)
 
 
@@ -93,7 +95,7 @@ def goal_entries(task: Task) -> tuple[GoalEntry, ...]:
         if goal.reward or goal.controller or not all(type(t) is AllOf for t in tests.values()):
             return ()
         conditions = {role: test.conditions for role, test in tests.items()}
-        entries.append(GoalEntry(goal.name, once=goal.once, timeout=goal.timeout, **conditions))
+        entries.append(GoalEntry(**_options(goal), **conditions))
     return tuple(entries)
 
 
@@ -126,6 +128,10 @@ def _inline(value: Any) -> str:
         return f"[{', '.join(map(_inline, value))}]"
     # A JSON scalar is TOML too, but for this one character.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _options(goal: Goal | GoalEntry) -> dict[str, Any]:
+    return {key: getattr(goal, key) for key in _OPTIONS}
 
 
 def _tests(entry: GoalEntry) -> dict[str, tuple[Condition, ...]]:
