@@ -12,7 +12,9 @@ import subgoal
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("task", ["corridor", "stochastic-corridor", "landmark-grid"])
+@pytest.mark.parametrize(
+    "task", ["corridor", "stochastic-corridor", "doom-corridor", "landmark-grid"]
+)
 def test_the_default_agent_is_exactly_optimal_on_ten_seeds(task):
     run, optimum = subgoal.train(task, seeds=10), subgoal.solve(task).optimal
     for seed in run.seeds:
@@ -41,6 +43,10 @@ def test_the_corridor_is_solved_with_a_learned_controller(agent):
 def test_awkward_goals_do_not_stop_the_default_agent(name):
     run = subgoal.train(f"{ROOT}/benchmarks/awkward_goals.py:{name}", seeds=5)
     assert statistics.median(seed.success for seed in run.summary.seeds) >= 0.9
+
+
+def test_the_default_agent_opens_a_door_in_montezumas_revenge():
+    assert subgoal.train("montezuma").summary.seeds[0].success >= 0.8
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 from subgoal.errors import SubgoalError, TaskError, UsageError
+from subgoal.garbage import collected_seldom
 from subgoal.tasks.registration import register_with_gymnasium
 from subgoal.tasks.task import Goal, Task
 
@@ -23,6 +24,9 @@ _LAZY = {
     "read_grammar": "subgoal.analysis.grammars.reading",
     "find_clash": "subgoal.analysis.grammars.trajectories",
     "grammar_for": "subgoal.analysis.grammars.trajectories",
+    "Machine": "subgoal.analysis.machines.machine",
+    "MachineRule": "subgoal.analysis.machines.machine",
+    "fold": "subgoal.analysis.machines.stacking",
     "solve": "subgoal.analysis.solving.solver",
     "explain": "subgoal.runs.explanation",
     "Run": "subgoal.runs.run",
@@ -46,7 +50,8 @@ __all__ += _LAZY
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'subgoal' has no attribute {name!r}")
-    return getattr(importlib.import_module(_LAZY[name]), name)
+    with collected_seldom():
+        return getattr(importlib.import_module(_LAZY[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -30,6 +30,8 @@ def walk(task, goals, seed=0):
     ("name", "settings"),
     [
         *((name, {}) for name in TASKS),
+        ("doom-corridor", {"live": True}),
+        ("montezuma", {"view": 0, "sticky": 0.25}),
         ("gridworld", {"view": 0, "cued": True, "goals": 3}),
         ("four-rooms", {"observation": "pixels", "cued": True, "view": 3}),
     ],
@@ -39,6 +41,7 @@ def test_it_passes_gymnasiums_checks_and_renders(name, settings):
     check_env(env.unwrapped, skip_render_check=True, skip_close_check=True)
     env.reset(seed=0)
     assert (env.render().dtype, env.render().shape[2]) == (np.uint8, 3)
+    env.close()
 
 
 @pytest.mark.parametrize(

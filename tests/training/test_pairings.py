@@ -1,12 +1,14 @@
-"""Every agent fits every built-in task through both drivers, by shapes alone."""
+"""Every agent fits the built-in tasks through both drivers, by shapes alone."""
+
+import itertools
 
 import jax
 import pytest
 from probes import build
 
 from subgoal.networks.blanks import widen
-from subgoal.settings.catalogue import TASKS
 from subgoal.settings.presets import AGENTS
+from subgoal.settings.resolution import build_settings
 from subgoal.training.driver import Budget
 from subgoal.training.host import HostDriver
 from subgoal.training.programs import train_chunk
@@ -18,24 +20,25 @@ VARIANTS = {
     "landmark-grid": {},
     "gridworld": {"task.observation": "pixels"},
     "four-rooms": {"task.cued": True, "task.view": 0, "task.goals": 3},
+    "crafting": {},
 }
+PAIRS = [*itertools.product(VARIANTS, AGENTS), ("doom-corridor", "rh-reinforce")]
 
 
 def shapes_of(tree):
     return [(leaf.shape, leaf.dtype) for leaf in jax.tree.leaves(tree)]
 
 
-@pytest.mark.parametrize("name", AGENTS)
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize(("task", "name"), PAIRS)
 def test_training_keeps_the_shape_of_the_state(task, name):
-    agent, compiled = build(task, name, VARIANTS[task])
+    agent, compiled = build(task, name, VARIANTS.get(task, {}))
     before = compiled.shapes
     after, _ = train_chunk.eval_shape(compiled.task, SideBySide(1), agent, before, Budget(), 1)
     assert shapes_of(after) == shapes_of(before)
 
     # The host driver takes the steps that were just traced, so it has only to feed them alike.
-    host = HostDriver(compiled.task, agent, workers=0, step_seconds=0)
-    readings = host.make_batch(1, 1).obey([(False, False, 0, 0)])
+    host = HostDriver(compiled.task, agent, build_settings({"run.workers": 0}), step_seconds=0)
+    readings = host.make_batch(host.recipe, 1, 1).obey([(False, False, 0, 0)])
     one = jax.tree.map(lambda leaf: leaf[0], readings)
     assert shapes_of(widen(one, agent.envs)) == shapes_of(before.worlds.sensed)
     assert shapes_of(host.shapes) == shapes_of(before._replace(worlds=None))

@@ -54,7 +54,7 @@ class FlatAct:
     ) -> list[Answer]:
         """Every argument has an axis of environments. What is `given` is the signals, whether
         the limit on choices has passed, and the choice imposed on each level."""
-        columns = [carries, given]
+        columns: list[Any] = [carries, given]
         if self._rng:
             columns.append(self._rng.uniform(1e-7, 1 - 1e-7, (len(given), self._noise_width)))
         packed = np.concatenate(columns, axis=1, dtype=np.float32)

@@ -1,5 +1,7 @@
 """The rules of options: what a move earns, when an option ends, and what is offered next."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -48,7 +50,7 @@ def credit(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> Carry:
         levels.append(held._replace(earnings=earnings))
     goal, met = pursued(agent, carry, 0), carry.met | percept.reached
     intrinsic = jnp.where(goal == agent.own_goal, 0, rewards[0][goal])
-    active = sum(counted(agent, carry, height) for height in range(max(1, len(levels) - 1)))
+    active: Any = sum(counted(agent, carry, height) for height in range(max(1, len(levels) - 1)))
     tally = carry.tally.count_move(percept, active, met, intrinsic)
     return carry._replace(levels=tuple(levels), met=met, tally=tally._replace(held=percept.reached))
 

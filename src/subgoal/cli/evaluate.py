@@ -1,13 +1,15 @@
 """`subgoal eval`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import JsonOption, RunArgument, TaskOption
+from subgoal.cli.options import JsonOption, RunArgument, TaskOption, gather_settings
 from subgoal.cli.output import print_json, users_output_aside
 from subgoal.cli.results import print_results
+from subgoal.errors import UsageError
+from subgoal.settings.parsing import section
 
 
 def evaluate(
@@ -19,14 +21,27 @@ def evaluate(
         str | None,
         Option(metavar="GOAL,GOAL", help="Play the controller alone, on these goals in turn."),
     ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="task.KEY=VALUE", help="Play a variant of a built-in task."),
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Evaluate a run on fresh episodes."""
     goals = None if order is None else [goal.strip() for goal in order.split(",")]
     with users_output_aside():
         run = subgoal.load(path, task)
+        if changes := gather_settings(assignments):
+            run = subgoal.load(path, _variant(run, changes))
         results = run.evaluate(episodes, sample, goals)
     if json:
         print_json({"task": run.task.name, "agent": run.manifest.agent, "seeds": results})
     else:
         print_results(results, run.agent.max_steps, "Sampled" if sample else "Greedy")
+
+
+def _variant(run: Any, changes: dict[str, Any]) -> subgoal.Task:
+    if others := [key for key in changes if not key.startswith("task.")]:
+        raise UsageError(f"{others[0]} was fixed in training. Only task.* settings can change now.")
+    source = run.manifest.source or run.task
+    return subgoal.find_task(source, section(run.stored_settings | changes, "task"))

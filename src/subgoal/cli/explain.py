@@ -65,9 +65,7 @@ def explain(
 
 def _print(explanation: Explanation, top: int, paths: Iterable[Path]) -> None:
     if explanation.level < top:
-        print(
-            f"\nLevel {explanation.level} of {top}. It reads GOAL/STATE, with the goal from above.\n"
-        )
+        print(f"\nLevel {explanation.level}. It reads GOAL/STATE, with the goal from above.\n")
     elif top > 2:
         print(f"Level {top}, the top.\n")
     for section in (_print_trajectories, _print_grammar, _print_machine, _print_test):

@@ -1,6 +1,5 @@
 """The `subgoal` command. Each subcommand imports JAX only when it runs."""
 
-import gc
 import sys
 
 import typer
@@ -19,8 +18,7 @@ from subgoal.cli.study import TakesRay, study
 from subgoal.cli.train import train
 from subgoal.cli.watch import watch
 from subgoal.errors import SubgoalError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+from subgoal.garbage import collected_seldom
 
 app = typer.Typer(
     help="Hierarchical reinforcement learning with memory.",
@@ -45,10 +43,9 @@ app.command("list")(list_names)
 
 
 def main() -> None:
-    # Importing and tracing make millions of lasting objects, so collect garbage less often.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        app()
+        with collected_seldom():
+            app()
     except SubgoalError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -80,7 +80,7 @@ class Learner(eqx.Module):
 
     def start(self, network: Network, row: Row) -> Learning:
         """As NumPy arrays. `row` has the shapes of those in its traces."""
-        optimiser = blanks_like(jax.eval_shape(lambda: optimiser_for(self.settings).init(network)))
+        optimiser = blanks_like(jax.eval_shape(_new_optimiser, self.settings, network))
         extra = self.first_extra(network, row)
         return Learning(network, optimiser, blank("int32", self.envs), extra)
 
@@ -136,6 +136,10 @@ def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
     return optax.chain(
         optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
     )
+
+
+def _new_optimiser(settings: LevelSettings, network: Network) -> optax.OptState:
+    return optimiser_for(settings).init(network)
 
 
 def mean_over(values: Array, mask: Array) -> Float[Array, ""]:

@@ -14,6 +14,9 @@ from subgoal.settings.records import LevelSettings
 
 _RARE_CONTRAST = 100
 """A cell that is rare stands out five times as much as one that is common."""
+_MOST_IMAGE_WEIGHT = 256
+"""An image's features weigh no more than so many would. Adam moves every weight about equally, so
+with thousands of them a few updates would saturate the next layer."""
 
 
 class Inputs(NamedTuple):
@@ -49,7 +52,8 @@ class Encoder(eqx.Module):
             x = _READERS[part.kind](part, frames.reshape(math.prod(batch), -1, *part.shape))
             for convolution in stack:
                 x = convolution(x)
-            features.append(x.reshape(*batch, -1))
+            x = x.reshape(*batch, -1)
+            features.append(x * min(1, _MOST_IMAGE_WEIGHT / x.shape[-1]) if stack else x)
         return self.dense(jnp.concatenate([*features, inputs.context], axis=-1))
 
 

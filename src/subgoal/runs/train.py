@@ -10,6 +10,7 @@ from typing import Any
 
 from subgoal.agents.agent import Agent
 from subgoal.errors import UsageError, import_extra
+from subgoal.garbage import collected_seldom
 from subgoal.runs import checkpoint, folder, starting
 from subgoal.runs.checkpoint import Bookmark, Checkpoint
 from subgoal.runs.curve import draw_curve
@@ -23,6 +24,7 @@ from subgoal.tasks.task import Task
 from subgoal.training.runtime import make_driver
 
 
+@collected_seldom()
 def train(
     task: str | Path | Task,
     agent: str = DEFAULT_AGENT,

@@ -78,7 +78,7 @@ def judge_claim(claim: Claim, design: Design, results: Sequence[CellResult]) -> 
     sign = direction(metric)
     relation = claim.relation if sign > 0 else _OPPOSITES[claim.relation]
     by_folder = {result.cell.folder: result for result in results}
-    comparisons = []
+    comparisons, too_short = [], False
     for cell, other in pairs(claim, [result.cell for result in results]):
         ours = by_folder[cell.folder].scores(metric, measure, claim.by)
         theirs: Any = other
@@ -88,6 +88,8 @@ def judge_claim(claim: Claim, design: Design, results: Sequence[CellResult]) -> 
             chance = statistics.chance_of_beating(sign * ours, sign * theirs)
         gap = statistics.difference(ours, theirs)
         verdict = statistics.judge(gap, relation, claim.margin)
+        if verdict == "does not hold" and cell.budget < design.refutable_from:
+            verdict, too_short = "undecided", True
         comparisons.append(Comparison(cell, other, gap, chance, verdict))
     verdicts = {comparison.verdict for comparison in comparisons}
     gravest: tuple[Verdict, ...] = ("does not hold", "undecided", "holds")
@@ -99,13 +101,15 @@ def judge_claim(claim: Claim, design: Design, results: Sequence[CellResult]) -> 
         basis += ", which is past the budget" * any(claim.by > c.cell.budget for c in comparisons)
     if claim.margin:
         basis += f"; margin {claim.margin:g}"
+    basis += "; not so yet, but the budget is too small to refute it" * too_short
     return Judgement(claim, next(v for v in gravest if v in verdicts), basis, comparisons)
 
 
 def describe_metric(metric: str) -> str:
     kind, _, name = metric.partition("/")
     words = {"intrinsic": "intrinsic reward", "length": "steps per episode"}
-    return f"{name} reward" if kind == "reward" else words.get(metric, metric)
+    named = {"reward": f"{name} reward", "met": f"visits to {name}"}
+    return named.get(kind) or words.get(metric, metric)
 
 
 def describe_score(metric: str, measure: str) -> str:

@@ -74,6 +74,7 @@ class Design(Scale, frozen=True, kw_only=True):
     curves: list[str] = []
     panels: list[str] = []
     exact: bool = False
+    refutable_from: int = 0
     notes: list[str] = []
     claims: list[Claim] = []
     full: Scale | None = None

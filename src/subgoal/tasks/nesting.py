@@ -16,8 +16,6 @@ def heights(over: Mapping[str, Sequence[str]]) -> dict[str, int]:
             raise UsageError(f"Goals cannot be over each other: {' > '.join([*above, name])}.")
         if name not in over:
             raise unknown(f"goal under {above[-1]!r}:", name, over)
-        if len(above) > MAX_HEIGHT:
-            raise UsageError(f"The goals under {above[0]!r} are nested over {MAX_HEIGHT} deep.")
         if name not in found:
             below = {height(under, (*above, name)) for under in over[name]}
             if len(below) > 1:
@@ -29,6 +27,8 @@ def heights(over: Mapping[str, Sequence[str]]) -> dict[str, int]:
         return found[name]
 
     tallest = max((height(name, ()) for name in over), default=0)
+    if tallest > MAX_HEIGHT:
+        raise UsageError(f"The goals are nested over {MAX_HEIGHT} deep. Use fewer levels.")
     for name in over:
         if found[name] < tallest and not any(name in under for under in over.values()):
             raise UsageError(

@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
 
 from subgoal.errors import SubgoalError, TaskError, UsageError, describe
 from subgoal.settings.outline import GoalOutline, Outline
 from subgoal.tasks.actions import read_actions
-from subgoal.settings.outline import GoalOutline
 from subgoal.tasks.nesting import heights
 from subgoal.tasks.observations import read_space
 from subgoal.tasks.sensing import Sensor, guarded
 from subgoal.tasks.task import Info, Task
 
-_STEPS = 200
+_STEPS, _COPIES = 200, 20
 
 
 class Survey(NamedTuple):
@@ -32,6 +32,8 @@ def survey(task: Task) -> Survey:
             raise UsageError("`action_mask` needs a Discrete action space. Remove it.")
         steps, seconds = _random_play(task, env)
         parts, ignored = read_space(env.observation_space, [seen for seen, _ in steps])
+        if task.place is not None:
+            _check_copies(task, env)
         limit = env.spec.max_episode_steps if env.spec else None
     published = [info["rewards"] for _, info in steps if isinstance(info.get("rewards"), Mapping)]
     outline = Outline(
@@ -90,6 +92,26 @@ def _random_play(task: Task, env: gym.Env) -> tuple[list[tuple[Any, Info]], floa
             f"At step {len(steps)} of random play: The environment raised {describe(error)}"
         ) from error
     return steps, sorted(seconds)[len(seconds) // 2]
+
+
+def _check_copies(task: Task, env: gym.Env) -> None:
+    """Many engines copy as a new environment, which would make every restart wrong unnoticed."""
+    mend = "Give it a __deepcopy__ that keeps its state, or remove `place`."
+    observation, info = env.reset(seed=0)
+    for _ in range(_COPIES):
+        action = random_action(task, env, observation, info)
+        try:
+            with copy.deepcopy(env) as twin:
+                expected = twin.step(action)[:4]
+        except Exception as error:
+            raise TaskError(
+                f"A copy of the environment raised {describe(error)}. {mend}"
+            ) from error
+        observation, reward, terminated, truncated, info = env.step(action)
+        if not data_equivalence(expected, (observation, reward, terminated, truncated)):
+            raise TaskError(f"A copy of the environment does not go on as it does. {mend}")
+        if terminated or truncated:
+            observation, info = env.reset()
 
 
 def random_action(task: Task, env: gym.Env, observation: Any, info: Info) -> Any:

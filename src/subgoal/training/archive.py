@@ -35,6 +35,12 @@ class Journey:
     """Which have happened so far."""
     trail: deque[int] = field(default_factory=lambda: deque(maxlen=_LEAD_MOVES))
 
+    def copy(self) -> "Journey":
+        env = self.env.unwrapped
+        # These never change, and would take longer to copy than most environments.
+        shared = {id(each): each for each in (env.observation_space, env.action_space, env.spec)}
+        return copy.deepcopy(self, shared)
+
 
 class Archive:
     def __init__(self, seed: int, events: int) -> None:
@@ -64,9 +70,9 @@ class Archive:
         journey.trail.append(number)
         self._visits[number] += 1
         if number == len(self):
-            self._journeys.append(copy.deepcopy(journey))
+            self._journeys.append(journey.copy())
         elif journey.moves < self._journeys[number].moves + self._uses[number]:
-            self._journeys[number], self._uses[number] = copy.deepcopy(journey), 0
+            self._journeys[number], self._uses[number] = journey.copy(), 0
 
     def draw(self) -> Journey:
         weights, leads = 1 / self._visits[: len(self)], self._leads[:, : len(self)]
@@ -74,7 +80,7 @@ class Archive:
             weights *= leads[self._pick(leads.any(axis=1) / np.maximum(self._happened, 1))]
         number = self._pick(weights)
         self._uses[number] += 1
-        journey = copy.deepcopy(self._journeys[number])
+        journey = self._journeys[number].copy()
         # The copy would otherwise meet the same luck every time.
         journey.env.np_random = self._rng.spawn(1)[0]
         return journey

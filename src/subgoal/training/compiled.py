@@ -36,14 +36,14 @@ class CompiledDriver:
     def evaluate(
         self, networks: Sequence[Networks], seeds: Sequence[int], episodes: int, manner: Manner
     ) -> list[np.ndarray]:
-        width, agent = seeds_per_program(len(seeds)), jax.device_put(self.agent)
+        width = seeds_per_program(len(seeds))
         each = [(own, np.int32(seed)) for own, seed in zip(networks, seeds, strict=True)]
 
         def play(some: Sequence[Any]) -> list[np.ndarray]:
             together = SideBySide(len(some))
-            given = jax.device_put(together.stack(some))
+            given = together.stack(some)
             waves = [
-                play_wave(self.task, together, manner, agent, *given, wave)
+                play_wave(self.task, together, manner, self.agent, *given, wave)
                 for wave in range(math.ceil(episodes / WAVE))
             ]
             rows = np.concatenate(waves, axis=-2)[..., :episodes, :]
@@ -57,16 +57,17 @@ class CompiledGroup:
     def __init__(self, driver: CompiledDriver, states: Sequence[State], device: Any) -> None:
         self.seeds = [int(state.experience.seed) for state in states]
         self._driver, self._together = driver, SideBySide(len(states))
-        stacked = self._together.stack(states)
-        self._agent, self._state = jax.device_put((driver.agent, stacked), device)
+        # A compiled call takes NumPy's arrays in much faster than `device_put` would move them.
+        self._state, self._device = self._together.stack(states), device
         self._fetched: State | None = None
 
     def advance(self, budgets: Sequence[Budget]) -> list[Chunk]:
         driver, together, self._fetched = self._driver, self._together, None
         budget = together.stack([jax.tree.map(np.int32, budget) for budget in budgets])
-        self._state, log = train_chunk(
-            driver.task, together, self._agent, self._state, budget, driver.chunk_ticks
-        )
+        with jax.default_device(self._device):
+            self._state, log = train_chunk(
+                driver.task, together, driver.agent, self._state, budget, driver.chunk_ticks
+            )
         fetched = jax.tree.map(np.array, (self._state.experience.progress, log))
         return [_chunk(*together.pick(fetched, index)) for index in range(together.width)]
 

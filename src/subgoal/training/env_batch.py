@@ -84,7 +84,8 @@ class EnvBatch:
             env, seed, self._seeds[index] = self._journeys[index].env, self._seeds[index], None
             self._journeys[index] = journey = Journey(env, *env.reset(seed=seed))
             self._sense(index, journey, None)
-            journey.events = self._events(index)
+            if self._place:
+                journey.events = self._events(index)
 
     def _move(self, index: int, goal: int, choice: Any) -> None:
         recipe, journey = self._recipe, self._journeys[index]
@@ -114,7 +115,7 @@ class EnvBatch:
         # The agent's memory starts blank, so it is told once which goals it had met on the way.
         self._signals[index, self._sensor.layout["reached"]] = journey.events[:-1]
 
-    def _sense(self, index: int, journey: Journey, step: tuple[float, bool, bool] | None) -> None:
+    def _sense(self, index: int, journey: Journey, step: tuple[Any, bool, bool] | None) -> None:
         self._signals[index] = self._sensor.signals(journey.observation, journey.info, step)
         for stored, value in zip(self._parts, self._sensor.parts(journey.observation), strict=True):
             stored[index] = value

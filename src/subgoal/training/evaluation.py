@@ -1,7 +1,7 @@
 """Turns evaluation episodes into a seed's result and a diagnosis by goal."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Literal
 
 import msgspec

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from subgoal.agents.act import Command, Decision, Networks, act
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry
-from subgoal.agents.percept import Sensed, perceive
+from subgoal.agents.percept import Percept, Sensed, perceive
 from subgoal.agents.schedule import Dials, dials_at
 from subgoal.learners.learner import Learner, Learning
 from subgoal.training.state import Experience, key_for
@@ -45,10 +45,10 @@ def act_and_remember(
     progress, moved = experience.progress, experience.carry.moved
     key = key_for("acting", experience.seed, progress.ticks)
     dials = current_dials(agent, experience)
-    carry, decision, rows = _act_on_batch(agent, networks, experience.carry, sensed, dials, key)
+    percept = _perceive_batch(agent, sensed)
+    carry, decision, rows = _act_on_batch(agent, networks, experience.carry, percept, dials, key)
     tally, counted = decision.tally, np.arange(agent.envs) < agent.from_start
     over = ~decision.command.playing & counted
-    percept = jax.vmap(lambda sensed: perceive(agent.outline, sensed))(sensed)
     went_well = tally.rewarded | (tally.costly & percept.terminated)
     progress = progress.after(moved, over, went_well, percept.rewards[:, 0])
     rings = tuple(
@@ -68,28 +68,31 @@ def act_to_evaluate(
     manner: Manner,
 ) -> tuple[Carry, Command, Float[Array, "envs columns"]]:
     dials, orders = Dials((0.0,) * len(networks)), [jnp.array(manner.order)] if manner.order else []
-    noise_key = key if manner.sample else None
-    carry, decision, rows = _act_on_batch(agent, networks, carry, sensed, dials, noise_key, orders)
+    noise_key, percept = key if manner.sample else None, _perceive_batch(agent, sensed)
+    carry, decision, rows = _act_on_batch(agent, networks, carry, percept, dials, noise_key, orders)
     return carry, decision.command, rows
+
+
+def _perceive_batch(agent: Agent, sensed: Sensed) -> Percept:
+    return jax.vmap(lambda one: perceive(agent.outline, one))(sensed)
 
 
 def _act_on_batch(
     agent: Agent,
     networks: Networks,
     carry: Carry,
-    sensed: Sensed,
+    percept: Percept,
     dials: Dials,
     key: PRNGKeyArray | None,
     orders: Sequence[Array] = (),
 ) -> tuple[Carry, Decision, Array]:
-    def one(carry: Carry, sensed: Sensed, noise: Array | None) -> tuple[Carry, Decision, Array]:
-        percept = perceive(agent.outline, sensed)
+    def one(carry: Carry, percept: Percept, noise: Array | None) -> tuple[Carry, Decision, Array]:
         carry, decision = act(agent, networks, carry, percept, dials, noise, orders)
         return carry, decision, decision.tally.as_row(percept.success)
 
-    shape = (len(sensed.signals), sum(agent.noise_widths))
+    shape = (len(percept.rewards), sum(agent.noise_widths))
     noise = None if key is None else jax.random.uniform(key, shape, minval=1e-12)
-    return jax.vmap(one)(carry, sensed, noise)
+    return jax.vmap(one)(carry, percept, noise)
 
 
 def learn(

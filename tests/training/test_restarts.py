@@ -1,0 +1,115 @@
+"""Restarting from places that the agent has reached."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from probes import Line, line_task, train
+
+from subgoal import Goal, Task, TaskError, UsageError
+from subgoal.tasks.survey import survey
+from subgoal.training.archive import Archive, Journey
+from subgoal.training.env_batch import EnvBatch, Recipe
+
+CELLS = 13
+CODE = np.random.default_rng(0).integers(3, size=CELLS)
+RESET = (False, False, 0, 0)
+
+
+class Lock(gym.Env):
+    """One of three actions leads on from each cell, and the others end the episode. Random play
+    opens it once in 500,000 episodes."""
+
+    observation_space = gym.spaces.Discrete(CELLS)
+    action_space = gym.spaces.Discrete(3)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cell = 0
+        return 0, {}
+
+    def step(self, action):
+        right = action == CODE[self.cell]
+        self.cell += int(right)
+        return (
+            self.cell,
+            float(self.cell == CELLS - 1),
+            not right or self.cell == CELLS - 1,
+            False,
+            {},
+        )
+
+
+def test_restarts_open_a_lock_that_random_play_cannot_and_only_whole_episodes_are_recorded():
+    run = train(Task(Lock, place=lambda cell, _: cell), steps=12_000)
+    assert run.summary.seeds[0].mean_return == 1
+    metrics = run.metrics()
+    assert set(metrics["length"][metrics["return"] == 1]) == {CELLS - 1}
+    assert len(metrics["length"]) == run.summary.seeds[0].episodes
+    assert metrics["length"].sum() < run.summary.seeds[0].steps / 2
+
+
+def batch_on(task, excursion=3):
+    batch = EnvBatch(Recipe(task, survey(task).outline, (False, False), 99, 1, excursion), 2)
+    batch.seed([0, 1])
+    return batch
+
+
+def test_a_restart_tells_the_goals_met_on_the_way_once_and_its_excursion_is_short():
+    batch = batch_on(line_task(place=lambda cell, _: 3 if cell == 3 else None))
+    wait, right, left = (True, False, 0, 0), (True, True, 0, 1), (True, True, 0, 0)
+    truncated, reached = 1, 4
+    for orders in [RESET, RESET], [right, wait], [right, wait], [right, wait]:
+        batch.obey(orders)
+    (cells,), signals = batch.obey([RESET, RESET])
+    assert (cells.tolist(), signals[:, reached].tolist()) == ([0, 3], [0, 1])
+    (cells,), signals = batch.obey([right, left])
+    assert (cells.tolist(), signals[:, truncated].tolist()) == ([1, 2], [0, 1])
+
+
+def test_an_excursion_is_truncated_after_its_moves():
+    batch, left = batch_on(line_task(place="cell")), (True, True, 0, 0)
+    for orders in [RESET, RESET], [left, left], [RESET, RESET]:
+        batch.obey(orders)
+    flags = [batch.obey([left, left])[1][:, 1].tolist() for _ in range(3)]
+    assert flags == [[0, 0], [0, 0], [0, 1]]
+
+
+def test_the_shorter_way_to_a_place_is_kept_until_it_has_been_used():
+    archive = Archive(seed=0, events=1)
+    for moves in (9, 5, 6):
+        archive.visit(Journey(Line(), moves=moves), "here")
+    assert [archive.draw().moves for _ in range(2)] == [5, 5]
+    archive.visit(Journey(Line(), moves=6), "here")
+    assert archive.draw().moves == 6
+
+
+def test_restarts_favour_places_that_led_to_the_rarest_event():
+    archive = Archive(seed=0, events=2)
+    for place, event, times in [("easy", [True, False], 50), ("hard", [False, True], 1)]:
+        for attempt in range(50):
+            journey = Journey(Line(), place, events=np.zeros(2, bool))
+            archive.visit(journey, place)
+            archive.note(journey, np.array(event) & (attempt < times))
+    share = np.mean([archive.draw().observation == "hard" for _ in range(300)])
+    assert share == pytest.approx(0.7 * 50 / 51 + 0.3 / 2, abs=0.06)
+
+
+class Remade(Line):
+    def __deepcopy__(self, _):
+        env = Remade()
+        env.reset()
+        return env
+
+
+def test_an_environment_that_copies_as_a_new_one_is_refused():
+    with pytest.raises(TaskError, match="copy of the environment does not go on as it does"):
+        survey(line_task(Remade, place="cell"))
+
+
+def test_restarts_need_a_place_that_can_be_looked_up():
+    with pytest.raises(UsageError, match="needs a task with a `place`"):
+        train(Task(Line, [Goal("end", lambda *_: False)]), settings={"training.restarts": 0.5})
+    batch = batch_on(line_task(place=lambda cell, _: [cell]))
+    batch.obey([RESET, RESET])
+    with pytest.raises(TaskError, match=r"`place` raised TypeError: unhashable"):
+        batch.obey([(True, True, 0, 1)] * 2)
