@@ -1,13 +1,13 @@
-"""Seconds for one double-Q update of the thesis's pixel network in PyTorch: 32 runs of 8 steps."""
+"""Double-Q updates of the thesis's pixel network in PyTorch: 32 runs of 8 steps."""
 
 import copy
-import statistics
-import time
 
 import torch
+from racing.job import given_job, report_progress
 from torch import nn
 
-RUNS, STEPS, ACTIONS, UPDATES = 32, 8, 4, 100
+RUNS, STEPS, ACTIONS = 32, 8, 4
+UNTIMED = 10
 
 
 class Network(nn.Module):
@@ -25,14 +25,13 @@ class Network(nn.Module):
         return self.value(hidden) + advantages - advantages.mean(-1, keepdim=True)
 
 
-def main():
+def main(job):
+    torch.manual_seed(job.seed)
     network = Network()
     target, optimiser = copy.deepcopy(network), torch.optim.Adam(network.parameters(), fused=True)
     replay = torch.randint(256, (20_000, 44, 44, 3), dtype=torch.uint8)
     actions, rewards = torch.randint(ACTIONS, (STEPS, RUNS, 1)), torch.rand(STEPS, RUNS, 1)
-    seconds = []
-    for _ in range(UPDATES):
-        start = time.perf_counter()
+    for update in range(1, job.budget + 1):
         frames = replay[
             torch.randint(len(replay) - STEPS, (RUNS,)) + torch.arange(STEPS + 1)[:, None]
         ]
@@ -45,9 +44,9 @@ def main():
         with torch.no_grad():
             for following, leading in zip(target.parameters(), network.parameters(), strict=True):
                 following.lerp_(leading, 0.001)
-        seconds.append(time.perf_counter() - start)
-    print(statistics.median(seconds[10:]))
+        if update >= UNTIMED:
+            report_progress(job, job.seed, update)
 
 
 if __name__ == "__main__":
-    main()
+    main(given_job())

@@ -1,0 +1,1 @@
+"""The other contestants of `race.py`."""

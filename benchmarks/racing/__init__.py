@@ -1,0 +1,1 @@
+"""The rows of `race.py`, and what runs and times their processes."""
