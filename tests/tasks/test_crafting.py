@@ -34,8 +34,9 @@ def test_three_stations_in_a_row_make_an_item_and_the_order_is_filled_in_turn(se
                 visited += stations[cell]
             made = RECIPES.index(visited[-3:]) if visited[-3:] in RECIPES else -1
             visited = visited if made < 0 else ""
-            wanted = wanted[made == wanted[0] :]
-            assert (info["made"], reward, ended) == (made, not wanted, not wanted)
+            due = made == wanted[0]
+            wanted = wanted[due:]
+            assert (info["made"], reward, ended) == (made, due, not wanted)
             assert seen[-3:].tolist() == [made == item for item in range(3)]
             if ended:
                 return

@@ -133,6 +133,6 @@ TASKS = {
         "subgoal.tasks.montezuma:montezuma",
         MontezumaSettings,
         "subgoal/Montezuma-v0",
-        steps=500_000,
+        steps=1_000_000,
     ),
 }

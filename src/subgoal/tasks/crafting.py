@@ -57,11 +57,12 @@ class Crafting(JaxEnv):
         arrived = (station != NONE) & (station != state.visited[-1])
         visited = jnp.where(arrived, jnp.append(state.visited[1:], station), state.visited)
         made = _row_of(_STEPS, visited)
-        filled = state.filled + (made == state.order[state.filled])
+        wanted = made == state.order[state.filled]
+        filled = state.filled + wanted
         state = CraftingState(
             cell, jnp.where(made == NONE, visited, NONE), made, state.order, filled
         )
-        return Outcome(state, (filled == self.items).astype(float), filled == self.items)
+        return Outcome(state, wanted.astype(float), filled == self.items)
 
     def observe(self, state: CraftingState) -> Array:
         items = jax.nn.one_hot(jnp.append(state.order, state.made), len(RECIPES))
