@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from gymnax.environments.spaces import Discrete
 from memorax.algorithms import PPO, PPOConfig
@@ -68,7 +69,7 @@ class Shaped:
             self.reset(reset_key, None),
             (self._observe(state, action, reached), episode),
         )
-        return seen, episode, reward, over, {"success": info["success"]}
+        return seen, episode, reward.astype(jnp.float32), over, {"success": info["success"]}
 
     def _observe(self, state, action, reached):
         last = jax.nn.one_hot(action, self.actions)
@@ -118,8 +119,8 @@ def main(job):
         return jnp.take_along_axis(steps.info["success"], first_end, axis=0).mean()
 
     key, state = agent.init(jax.random.key(job.seed))
-    # The trip through NumPy drops weak types, which would compile the training twice.
-    state = jax.device_put(jax.device_get(state))
+    # A weak type, here or in the reward, would compile the training twice.
+    state = state.replace(step=np.int32(0))
     for _ in range(job.budget // job.spacing):
         key, state = train(key, state)
         report_progress(job, job.seed, state.step)

@@ -55,7 +55,7 @@ TUNED = {
         bootstrap=False,
     ),
     "doorkey.py:task": Settings(
-        32, 8, 256, 2, 0.002, 0.95, 0.8, 0.001, **_RARE_REWARD, standardise=True
+        32, 8, 256, 2, 0.002, 0.97, 0.9, 0.003, **_RARE_REWARD, standardise=True
     ),
     "minigrid_tasks.py:key_corridor": Settings(
         16, 16, 256, 4, 0.002, 0.97, 0.9, 0.02, standardise=True

@@ -8,7 +8,7 @@ from racing.laps import run_lap
 from racing.table import timed
 from racing.track import EXAMPLES
 
-_MOST_SECONDS = 45
+_MOST_SECONDS = 60
 _TWO_DOORS = f"{EXAMPLES}/two_doors.py:task"
 
 
