@@ -31,7 +31,7 @@ from subgoal.tasks.task import Task
 from subgoal.training.evaluation import Evaluation, SeedResult, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import cache_compilations, make_driver
-from subgoal.training.state import new_learning
+from subgoal.training.state import networks_of, new_learning
 from subgoal.training.steps import Manner
 
 _MAX_EPISODES = 10_000_000
@@ -98,8 +98,7 @@ class Run:
     @property
     def parameters(self) -> int:
         """How many weights one seed has."""
-        networks = [level and level.network for level in self._blank_learning]
-        return sum(leaf.size for leaf in jax.tree.leaves(networks))
+        return sum(leaf.size for leaf in jax.tree.leaves(networks_of(self._blank_learning)))
 
     def metrics(self, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         """One entry per training episode, by column. `pandas.DataFrame` takes it as it is."""

@@ -62,7 +62,8 @@ class HostDriver:
             worth = int(count * self._step_seconds / _SECONDS_PER_WORKER)
             workers = min(worth, most, math.ceil(cores() / seeds_at_once))
             crowded = seeds_at_once > _SEEDS_PER_CORE * cores()
-            if recipe.task.compiled or crowded or workers * seeds_at_once == 1:
+            # One worker for one seed saves no time, but turns an engine's crash into an error.
+            if recipe.task.compiled or crowded or worth * seeds_at_once == 1:
                 workers = 0
         try:
             packed = workers and processes.pack(recipe)

@@ -37,7 +37,11 @@ class State(NamedTuple):
 
     @property
     def networks(self) -> Networks:
-        return tuple(level and level.network for level in self.learning)
+        return networks_of(self.learning)
+
+
+def networks_of(learning: tuple[Learning | None, ...]) -> Networks:
+    return tuple(level and level.network for level in learning)
 
 
 def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:

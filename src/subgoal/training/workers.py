@@ -38,7 +38,9 @@ class WorkerBatch:
                 processes.send(worker.stdin, (method, argument))
             replies = [pickle.load(worker.stdout) for worker in self._workers]
         except processes.GONE as error:
-            raise TaskError("The environment crashed its worker process.") from error
+            raise TaskError(
+                "The environment crashed its worker process. Run the same again to resume."
+            ) from error
         for reply in replies:
             if isinstance(reply, SubgoalError):
                 raise reply
