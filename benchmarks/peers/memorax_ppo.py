@@ -16,6 +16,7 @@ from memorax.networks import MLP, RNN, FeatureExtractor, Network, heads
 from racing.job import given_job, report_progress
 
 import subgoal
+from subgoal.compiling import jit
 
 
 @dataclass(frozen=True)
@@ -108,17 +109,18 @@ def main(job):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     agent = make_agent(job, Settings(**job.settings))
 
-    @jax.jit
+    # It gets the options that make our own programs compile sooner.
+    @jit
     def train(key, state):
         return agent.train(key, state, job.spacing)[:2]
 
-    @jax.jit
+    @jit
     def greedy_success(key, state):
         _, steps = agent.evaluate(key, state, agent.env.rules.max_steps)
         first_end = steps.done.argmax(axis=0, keepdims=True)
         return jnp.take_along_axis(steps.info["success"], first_end, axis=0).mean()
 
-    key, state = agent.init(jax.random.key(job.seed))
+    key, state = jit(agent.init)(jax.random.key(job.seed))
     # A weak type, here or in the reward, would compile the training twice.
     state = state.replace(step=np.int32(0))
     for _ in range(job.budget // job.spacing):

@@ -7,7 +7,6 @@ from probes import Treadmill, build, train
 from subgoal import Task, TaskError
 from subgoal.training import compiled
 from subgoal.training.driver import Budget
-from subgoal.training.programs import train_chunk
 from subgoal.training.side_by_side import SideBySide
 from subgoal.training.state import new_state
 
@@ -53,8 +52,8 @@ def test_another_seed_budget_or_rate_compiles_nothing():
     for seed, rate in [(0, 0.001), (7, 0.01)]:
         agent, driver = build("corridor", "h-reinforce", {"meta.learning_rate": rate})
         state, budget = new_state(agent, seed, driver.shapes), Budget(seed + 1)
-        train_chunk.clear_cache()
-        lowered = train_chunk.lower(driver.task, SideBySide(1), agent, state, budget, 1)
+        driver.train.clear_cache()
+        lowered = driver.train.lower(driver.task, SideBySide(1), agent, state, budget, 1)
         programs.add(lowered.as_text())
     assert len(programs) == 1
 

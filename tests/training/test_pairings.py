@@ -11,7 +11,6 @@ from subgoal.settings.presets import AGENTS
 from subgoal.settings.resolution import build_settings
 from subgoal.training.driver import Budget
 from subgoal.training.host import HostDriver
-from subgoal.training.programs import train_chunk
 from subgoal.training.side_by_side import SideBySide
 
 VARIANTS = {
@@ -33,7 +32,7 @@ def shapes_of(tree):
 def test_training_keeps_the_shape_of_the_state(task, name):
     agent, compiled = build(task, name, VARIANTS.get(task, {}))
     before = compiled.shapes
-    after, _ = train_chunk.eval_shape(compiled.task, SideBySide(1), agent, before, Budget(), 1)
+    after, _ = compiled.train.eval_shape(compiled.task, SideBySide(1), agent, before, Budget(), 1)
     assert shapes_of(after) == shapes_of(before)
 
     # The host driver takes the steps that were just traced, so it has only to feed them alike.

@@ -14,6 +14,7 @@ from subgoal.agents.agent import Agent
 from subgoal.agents.carry import fresh_carry
 from subgoal.agents.percept import Sensed, perceive
 from subgoal.agents.schedule import Dials
+from subgoal.compiling import jit
 from subgoal.tasks.sensing import signal_layout
 
 NOTHING_IMPOSED = -1
@@ -93,4 +94,4 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
         command = decision.command
         return ravel_pytree((command[:2], options, offered, command.choice, carry))[0]
 
-    return jax.jit(jax.vmap(step, in_axes=(None, 0, 0)))
+    return jit(jax.vmap(step, in_axes=(None, 0, 0)))

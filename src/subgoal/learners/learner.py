@@ -133,9 +133,9 @@ def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
         else optax.scale_by_rms()
     )
     largest = jnp.where(settings.max_gradient > 0, settings.max_gradient, jnp.inf)
-    return optax.chain(
-        optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
-    )
+    steps = optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
+    # On one vector, it compiles to a few kernels and not a few for every array.
+    return optax.flatten(optax.chain(*steps))
 
 
 def _new_optimiser(settings: LevelSettings, network: Network) -> optax.OptState:

@@ -10,6 +10,8 @@ import gymnasium as gym
 import jax
 import numpy as np
 
+from subgoal.compiling import jit
+
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
 
@@ -61,4 +63,4 @@ def _compile(rules: JaxEnv) -> tuple[Callable[..., Any], Callable[..., Any]]:
         outcome = rules.step(state, action, jax.random.key(seed))
         return outcome, (rules.observe(outcome.state), rules.facts(outcome.state))
 
-    return jax.jit(reset), jax.jit(step)
+    return jit(reset), jit(step)

@@ -10,6 +10,7 @@ import numpy as np
 from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.schedule import Progress
+from subgoal.compiling import jit
 from subgoal.errors import TaskError
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget, Chunk, Group, in_threads, ticks_per_chunk
@@ -25,6 +26,8 @@ class CompiledDriver:
         self.task, self.agent = task, agent
         self.shapes = state_shapes(agent, Simulator(task, agent).shapes())
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes)
+        self.train = jit(train_chunk, static_argnames=("task", "together"), donate_argnames="state")
+        self.play = jit(play_wave, static_argnames=("task", "together", "manner"))
 
     def groups(self, states: Sequence[State]) -> list[Group]:
         devices, width = jax.local_devices(), seeds_per_program(len(states))
@@ -43,7 +46,7 @@ class CompiledDriver:
             together = SideBySide(len(some))
             given = together.stack(some)
             waves = [
-                play_wave(self.task, together, manner, self.agent, *given, wave)
+                self.play(self.task, together, manner, self.agent, *given, wave)
                 for wave in range(math.ceil(episodes / WAVE))
             ]
             rows = np.concatenate(waves, axis=-2)[..., :episodes, :]
@@ -65,7 +68,7 @@ class CompiledGroup:
         driver, together, self._fetched = self._driver, self._together, None
         budget = together.stack([jax.tree.map(np.int32, budget) for budget in budgets])
         with jax.default_device(self._device):
-            self._state, log = train_chunk(
+            self._state, log = driver.train(
                 driver.task, together, driver.agent, self._state, budget, driver.chunk_ticks
             )
         fetched = jax.tree.map(np.array, (self._state.experience.progress, log))

@@ -13,6 +13,7 @@ from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import fresh_carry
 from subgoal.agents.tally import columns
+from subgoal.compiling import jit
 from subgoal.errors import TaskError, UsageError
 from subgoal.networks.blanks import blanks_like, widen
 from subgoal.settings.records import Settings
@@ -21,13 +22,12 @@ from subgoal.training.driver import Budget, Chunk, Group, cores, in_threads, tic
 from subgoal.training.env_batch import EnvBatch, Order, Recipe
 from subgoal.training.host_calls import (
     bind,
-    compiled_learn,
     evaluation_tick,
     training_tick,
     unpack_orders,
 )
 from subgoal.training.state import STREAMS, State, state_shapes
-from subgoal.training.steps import Manner
+from subgoal.training.steps import Manner, learn
 from subgoal.training.workers import WorkerBatch
 
 _EVALUATED_TOGETHER = 16
@@ -46,6 +46,7 @@ class HostDriver:
         self.recipe = Recipe(task, agent.outline, agent.scripted, agent.max_steps, *restarts)
         self.shapes = state_shapes(agent, None)
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
+        self.learn = jit(learn, donate_argnames="learning")
 
     def groups(self, states: Sequence[State]) -> list[Group]:
         devices = jax.local_devices()
@@ -151,7 +152,7 @@ class HostGroup:
                     rows.append(np.asarray(latest)[over])
                     ended_at += [self._steps] * len(over)
                     self._episodes += len(over)
-            self._state = State(compiled_learn(self._agent, learning, experience), experience, None)
+            self._state = State(driver.learn(self._agent, learning, experience), experience, None)
         return [Chunk(self._steps, self._episodes, np.array(ended_at), np.concatenate(rows))]
 
     def _move(self) -> Any:

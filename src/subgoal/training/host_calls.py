@@ -12,9 +12,10 @@ from subgoal.agents.act import Command, Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry
 from subgoal.agents.percept import Sensed
+from subgoal.compiling import jit
 from subgoal.training.env_batch import Order
 from subgoal.training.state import Experience, key_for
-from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate, learn
+from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate
 
 
 def bind(step: Callable[..., Any], agent: Agent, networks: Networks, *static: Any) -> Any:
@@ -28,7 +29,7 @@ def _compile(step: Callable[..., Any], structure: Any, *static: Any) -> Callable
     def flat_step(leaves: list[Any], carried: Any, *given: Any) -> Any:
         return step(*structure.unflatten(leaves), carried, *given, *static)
 
-    return jax.jit(flat_step, donate_argnames="carried")
+    return jit(flat_step, donate_argnames="carried")
 
 
 def training_tick(agent: Agent, networks: Networks, experience: Experience, readings: Any) -> Any:
@@ -42,9 +43,6 @@ def evaluation_tick(
     key, sensed = key_for("evaluation", *address), Sensed(*readings)
     carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, manner)
     return carry, _pack(command), rows
-
-
-compiled_learn = jax.jit(learn, donate_argnames="learning")
 
 
 def _pack(command: Command) -> jax.Array:

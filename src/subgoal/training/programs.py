@@ -56,7 +56,6 @@ class Log(NamedTuple):
 Loop = tuple[State, Log]
 
 
-@partial(jax.jit, static_argnames=("task", "together"), donate_argnames="state")
 def train_chunk(
     task: Task, together: SideBySide, agent: Agent, state: State, budget: Budget, ticks: int
 ) -> Loop:
@@ -105,7 +104,6 @@ def _period(simulator: Simulator, loop: Loop) -> Loop:
     return State(learning, experience, worlds), log.extend(endings, sound.all(axis=0))
 
 
-@partial(jax.jit, static_argnames=("task", "together", "manner"))
 def play_wave(
     task: Task,
     together: SideBySide,

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from subgoal.analysis.solving.dynamics import ENDED, Dynamics, Move, Numbering, distribution
+from subgoal.compiling import jit
 from subgoal.errors import SubgoalError, TaskError, UsageError, describe
 from subgoal.tasks.jax_env import FiniteEnv
 
@@ -70,7 +71,7 @@ def _explore(env: FiniteEnv, actions: list[int], choices: int) -> Dynamics:
         return jax.tree.map(lambda *leaves: jnp.array(leaves), *env.outcomes(state, action))
 
     every_action = jax.vmap(outcomes, (None, 0))
-    expand = jax.jit(jax.vmap(lambda state: every_action(state, jnp.array(actions))))
+    expand = jit(jax.vmap(lambda state: every_action(state, jnp.array(actions))))
     moves: list[list[list[Move]]] = []
     while batch := number.found[len(moves) : len(moves) + _BATCH]:
         padded = batch + batch[:1] * (_BATCH - len(batch))
@@ -84,7 +85,7 @@ def _explore(env: FiniteEnv, actions: list[int], choices: int) -> Dynamics:
         return env.observe(state), env.facts(state)
 
     leaves, structure = jax.tree.flatten(
-        jax.device_get(jax.jit(jax.vmap(describe_state))(packing.unpack(number.found)))
+        jax.device_get(jit(jax.vmap(describe_state))(packing.unpack(number.found)))
     )
     described = [jax.tree.unflatten(structure, each) for each in zip(*leaves, strict=True)]
     return Dynamics(
