@@ -50,8 +50,8 @@ class Encoder(eqx.Module):
         features = []
         for part, stack, frames in zip(self.parts, self.convolutions, inputs.frames, strict=True):
             x = _READERS[part.kind](part, frames.reshape(math.prod(batch), -1, *part.shape))
-            for convolution in stack:
-                x = convolution(x)
+            for number, convolution in enumerate(stack):
+                x = convolution(x) if number else convolution(*jnp.unstack(x, axis=1))
             x = x.reshape(*batch, -1)
             features.append(x * min(1, _MOST_IMAGE_WEIGHT / x.shape[-1]) if stack else x)
         return self.dense(jnp.concatenate([*features, inputs.context], axis=-1))
@@ -100,10 +100,9 @@ def _categories(part: Part, frames: Array) -> Array:
 
 def _image(part: Part, frames: Array) -> Array:
     rows = 2 + part.rows_axis
-    image = jnp.moveaxis(frames, (rows, rows + 1), (1, 2))
-    return (image.reshape(*image.shape[:3], -1) - np.array(part.offset, "float32")) / np.array(
-        part.scale, "float32"
-    )
+    image = jnp.moveaxis(frames, (rows, rows + 1), (2, 3))
+    offset, scale = (np.array(each, "float32") for each in (part.offset, part.scale))
+    return (image.reshape(*image.shape[:4], -1) - offset) / scale
 
 
 _READERS = {"numbers": _numbers, "categories": _categories, "image": _image}

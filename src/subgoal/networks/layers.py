@@ -74,11 +74,14 @@ class Convolution(eqx.Module):
         return math.ceil((side - max(self.kernel, self.stride)) / self.stride) + 1
 
     def __call__(
-        self, image: Float[Array, "... rows columns inputs"]
+        self, *images: Float[Array, "... rows columns channels"]
     ) -> Float[Array, "... fewer_rows fewer_columns outputs"]:
-        # Columns and channels first, so that each patch is a few contiguous strips.
-        patches = self._windows(self._windows(image, axis=-2), axis=-3)
-        features = self.dense(patches.reshape(-1, patches.shape[-1]))
+        """Several images count as one with all their channels. Interleaving them would be slow."""
+        features = self.dense.bias
+        for image, weight in zip(images, jnp.split(self.dense.weight, len(images)), strict=True):
+            # Columns and channels first, so that each patch is a few contiguous strips.
+            patches = self._windows(self._windows(image, axis=-2), axis=-3)
+            features = features + patches.reshape(-1, len(weight)) @ weight
         return jax.nn.relu(features).reshape(*patches.shape[:-1], -1)
 
     def _windows(self, image: Array, axis: int) -> Array:
