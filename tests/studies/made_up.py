@@ -26,7 +26,7 @@ def digest(returns, unit="episodes", goal="key"):
         return {"seed": np.repeat(range(seeds), len(numbers)), **counts, **columns}
 
     tenths = np.arange(1, 11) * episodes // 10
-    goals = [GoalDiagnosis(goal, 1.0, 1.0, 0.0, 0.0, 0.0, 3.0, 1.0, 0.0, 1.0)]
+    goals = [GoalDiagnosis(goal, 1, 1.0, 1.0, 0.0, 0.0, 0.0, 3.0, 1.0, 0.0, 1.0)]
     results = [
         SeedResult(float(row[-1]), None, None, MOVES, 1, 0, goals, seed, MOVES * episodes, episodes)
         for seed, row in enumerate(returns)

@@ -57,3 +57,9 @@ def test_an_agent_can_learn_faster_and_end_level(tmp_path):
 def test_a_claim_that_compares_nothing_is_refused(tmp_path):
     with pytest.raises(UsageError, match="compares no cells"):
         judged(tmp_path, versus("strong", "strong"))
+
+
+@pytest.mark.parametrize(("least", "verdict"), [(20, "does not hold"), (21, "undecided")])
+def test_a_budget_that_is_too_small_confirms_but_does_not_refute(tmp_path, least, verdict):
+    assert judged(tmp_path / "a", versus("weak", "strong"), refutable_from=least).verdict == verdict
+    assert judged(tmp_path / "b", versus("strong", "weak"), refutable_from=least).verdict == "holds"

@@ -12,7 +12,7 @@ def only_prepared(monkeypatch):
 @pytest.mark.parametrize("name", experiments())
 def test_every_experiment_is_valid_at_both_scales_and_has_claims(name):
     record = subgoal.reproduce(name, scale="full")
-    assert record.departures == []
+    assert not record.departures
     assert record.design.claims
     assert min(cell.seeds for cell in subgoal.reproduce(name).cells) >= 5
 

@@ -41,7 +41,7 @@ def explain(
         )
     top = len(run.agent.levels)
     level = whole_number("level", top if level is None else level, 2, top)
-    return explain_policy(run.policy(seed), run.task, level, count)
+    return explain_policy(run.policy(seed), run.task, count, level)
 
 
 def save_explanation(explanation: Explanation, folder: Path, name: str) -> dict[str, Path]:

@@ -26,7 +26,7 @@ from subgoal.errors import UsageError
 from subgoal.tasks.task import Task
 
 
-def explain_policy(policy: Policy, task: Task, level: int, episodes: int) -> Explanation:
+def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) -> Explanation:
     """The machine is built from `episodes` episodes, and tested on as many others."""
     records = watch(policy, task, level, range(episodes))
     alphabet = Alphabet(task, records)
