@@ -30,7 +30,8 @@ def build(task, agent="rh-ppo", settings=()):
 
 def stored_state(run, seed=0):
     shapes = make_driver(run.task, run.agent, run.settings, 0).shapes
-    return Checkpoint(run.path).read(shapes, str(seed))
+    with Checkpoint(run.path) as saved:
+        return saved.read(shapes, str(seed))
 
 
 def randomised(networks, seed=0):

@@ -10,19 +10,18 @@ def main(job):
     def note(status):
         score = None
         if greedy := status.evaluation:
-            if greedy.evaluated != job.episodes:
-                raise SystemExit(f"Ours plays {greedy.evaluated} episodes, not {job.episodes}.")
             score = greedy.success if job.metric == "success" else greedy.mean_return
         return report_progress(job, status.seed, status.steps, score)
 
     evaluations = job.spacing and job.budget // job.spacing
+    run = {"evaluations": evaluations, "interim_episodes": job.episodes, "evaluation_episodes": 1}
     with tempfile.TemporaryDirectory(dir=".") as folder:
         subgoal.train(
             job.task,
             job.agent,
             seed=job.seed,
             seeds=job.seeds,
-            settings={"run.evaluations": evaluations, "run.evaluation_episodes": 1} | job.settings,
+            settings={"run": run} | job.settings,
             out=folder,
             callback=note,
             progress=False,

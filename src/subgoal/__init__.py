@@ -4,7 +4,6 @@ import importlib
 from typing import Any
 
 from subgoal.errors import SubgoalError, TaskError, UsageError
-from subgoal.garbage import collected_seldom
 from subgoal.tasks.registration import register_with_gymnasium
 from subgoal.tasks.task import Goal, Task
 
@@ -50,8 +49,7 @@ __all__ += _LAZY
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'subgoal' has no attribute {name!r}")
-    with collected_seldom():
-        return getattr(importlib.import_module(_LAZY[name]), name)
+    return getattr(importlib.import_module(_LAZY[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,62 @@
 """`jax.jit`, for programs that are hundreds of small kernels and may run for only seconds."""
 
-from collections.abc import Callable
+import contextlib
+import functools
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 
+from subgoal.compile_cache import compile_cache
 
-def jit(function: Callable[..., Any], **keywords: Any) -> Any:
+KEY_TYPE = "threefry2x32"
+"""Named, so that a user's choice of JAX's default generator changes no run."""
+
+
+@contextlib.contextmanager
+def usual_promotion() -> Iterator[None]:
+    """A user may have made JAX strict about broadcasting and mixing types, for their own code."""
+    with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+        yield
+
+
+class Program:
+    """Only a call that traces goes on to compile, so only that one opens the compile cache."""
+
+    def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
+        self._in_thread = in_thread = threading.local()
+
+        @functools.wraps(function)
+        def traced(*arguments: Any) -> Any:
+            if (opened := getattr(in_thread, "opened", None)) is not None:
+                opened.append(stack := contextlib.ExitStack())
+                stack.enter_context(compile_cache())
+            with usual_promotion():
+                return function(*arguments)
+
+        self._jitted = jax.jit(traced, compiler_options=_compiler_options(), **keywords)
+
+    def __call__(self, *arguments: Any) -> Any:
+        opened: list[contextlib.ExitStack] = []
+        self._in_thread.opened = opened
+        try:
+            return self._jitted(*arguments)
+        finally:
+            self._in_thread.opened = None
+            for stack in opened:
+                stack.close()
+
+    def __getattr__(self, name: str) -> Any:
+        """`lower`, `eval_shape` and the like."""
+        return getattr(object.__getattribute__(self, "_jitted"), name)
+
+
+def jit(function: Callable[..., Any], **keywords: Any) -> Program:
+    return Program(function, keywords)
+
+
+def _compiler_options() -> dict[str, Any]:
     """On a CPU, less optimisation compiles sooner, and these programs run no slower for it."""
     options: dict[str, Any] = {}
     if jax.default_backend() == "cpu":
@@ -16,4 +66,4 @@ def jit(function: Callable[..., Any], **keywords: Any) -> Any:
         if jax.__version_info__ < (0, 11):
             # The older code generator, which later releases have dropped, takes half the time.
             options["xla_cpu_use_fusion_emitters"] = False
-    return jax.jit(function, compiler_options=options, **keywords)
+    return options

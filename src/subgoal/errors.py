@@ -6,6 +6,11 @@ import traceback
 from collections.abc import Iterable
 from types import ModuleType
 
+from subgoal.libraries import is_library_file
+
+FAILURES = (Exception, SystemExit)
+"""What a user's code may raise. An environment that calls `sys.exit(0)` has not succeeded."""
+
 
 class SubgoalError(Exception):
     """Something that the user can mend; the message names the cause."""
@@ -29,12 +34,14 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> UsageError:
 
 
 def describe(error: BaseException) -> str:
-    """An exception in one line, with the place that raised it."""
+    """An exception in one line, with the last place in the user's own code that it passed."""
     text = f"{type(error).__name__}: {error}"
     frames = traceback.extract_tb(error.__traceback__)
     if not frames or isinstance(error, SyntaxError):
         return text
-    return f"{text} ({frames[-1].filename}, line {frames[-1].lineno})"
+    own = [frame for frame in frames if not is_library_file(frame.filename)]
+    place = (own or frames)[-1]
+    return f"{text} ({place.filename}, line {place.lineno})"
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -4,8 +4,10 @@ Each is a new interpreter. Forking is unsafe once JAX runs, and `multiprocessing
 user's script again. A worker ends when its input closes, so none outlives a killed parent.
 """
 
+import ctypes
 import os
 import pickle
+import platform
 import subprocess
 import sys
 import warnings
@@ -14,22 +16,31 @@ from typing import IO, Any
 import cloudpickle
 import gymnasium as gym
 
-UNSENDABLE = (TypeError, pickle.PicklingError)
-"""What `pack` raises for something that cannot leave its process, such as a lock."""
+from subgoal.errors import FAILURES, UsageError, describe
+
 GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
 """What talking to a process raises once it has ended."""
 
+_KEPT_BYTES = 2**28
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CLOSING_SECONDS = 5
+
+
+class Unsendable(UsageError):
+    """Work that cannot leave its process, as when it holds a lock or a C library."""
 
 
 def start(program: str) -> Any:
     """It has a session of its own, so Ctrl-C reaches only the parent, which then decides."""
+    paths = os.pathsep.join(map(os.path.abspath, sys.path))
     return subprocess.Popen(
         [sys.executable, "-P", "-c", program],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        # JAX claims most of a GPU's memory when it starts, and the GPU is the parent's.
+        env=os.environ | {"PYTHONPATH": paths, "JAX_PLATFORMS": "cpu"},
         start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
 
 
@@ -47,20 +58,35 @@ def send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def reply_pipe() -> IO[bytes]:
-    """In a worker: take over standard output, so that what an environment prints stays out."""
-    replies = os.fdopen(os.dup(1), "wb")
+def take_standard_output() -> int:
+    """A descriptor for results. Whatever else is printed, even from C, goes to standard error."""
+    results = os.dup(1)
     os.dup2(2, 1)
-    return replies
+    return results
+
+
+def keep_scratch_memory() -> None:
+    """glibc gives a block of over 32 MB back when it is freed. Faulting an update's scratch space
+    in again then takes longer than the update. This is for good, so for our own processes only."""
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+        set_option(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def pack(work: object) -> bytes:
     """With Gymnasium's registry, for environments that the user's script registered."""
-    return cloudpickle.dumps((work, dict(gym.registry)))
+    try:
+        return cloudpickle.dumps((work, dict(gym.registry)))
+    except Exception as error:
+        raise Unsendable(f"The task cannot be sent to a worker process ({error}).") from error
 
 
 def unpack(packed: bytes) -> Any:
-    work, registry = pickle.loads(packed)
+    try:
+        work, registry = pickle.loads(packed)
+    except FAILURES as error:
+        raise Unsendable(f"A worker process cannot load the task: {describe(error)}.") from error
     gym.registry.update(registry)
     # Importing an environment's package will register its ids once more.
     warnings.filterwarnings("ignore", ".*Overriding environment")

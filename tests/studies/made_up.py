@@ -9,7 +9,7 @@ from subgoal.studies.design import Layer, named_layers, read_design
 from subgoal.studies.digest import Request, make_digest
 from subgoal.studies.findings import Record, Study
 from subgoal.studies.scores import CellResult
-from subgoal.training.evaluation import GoalDiagnosis, SeedResult
+from subgoal.training.evaluation import Evaluation, GoalDiagnosis
 
 MOVES = 3
 """In every episode. Each move takes a second."""
@@ -27,8 +27,16 @@ def digest(returns, unit="episodes", goal="key"):
 
     tenths = np.arange(1, 11) * episodes // 10
     goals = [GoalDiagnosis(goal, 1, 1.0, 1.0, 0.0, 0.0, 0.0, 3.0, 1.0, 0.0, 1.0)]
+    fixed = {
+        "interval": None,
+        "success": None,
+        "length": MOVES,
+        "evaluated": 1,
+        "capped": 0,
+        "goals": goals,
+    }
     results = [
-        SeedResult(float(row[-1]), None, None, MOVES, 1, 0, goals, seed, MOVES * episodes, episodes)
+        Evaluation(mean_return=float(row[-1]), **fixed).of_seed(seed, MOVES * episodes, episodes)
         for seed, row in enumerate(returns)
     ]
     logged = {"return": returns.ravel(), "length": returns.ravel()}

@@ -23,7 +23,7 @@ def versus(agent, other, **keys):
         (versus("strong", "weak"), "holds"),
         (versus("weak", "strong"), "does not hold"),
         (versus("strong", ["weak", "twin"]), "undecided"),
-        (versus("strong", "twin", margin=0.1, **{"is": "ties"}), "holds"),
+        (versus("strong", "twin", margin=0.1, **{"is": "ties"}), "undecided"),
         (versus("strong", ["twin", "weak"], margin=0.1, **{"is": "ties"}), "does not hold"),
         (versus("weak", "strong", metric="length", measure="last tenth"), "holds"),
         ({"of": {"agent": "weak"}, "is": "worse", "than": 0.5}, "holds"),
@@ -51,7 +51,24 @@ def test_an_agent_can_learn_faster_and_end_level(tmp_path):
 
     faster = judged(tmp_path, versus("strong", "weak", measure="whole training"), score)
     assert (faster.verdict, faster.comparisons[0].difference.value) == ("holds", 0.5)
-    assert judged(tmp_path, versus("strong", "weak"), score).verdict == "does not hold"
+    level = judged(tmp_path, versus("strong", "weak", margin=0.1), score, seeds=30)
+    assert level.verdict == "does not hold"
+
+
+@pytest.mark.parametrize(("seeds", "verdict"), [(5, "undecided"), (28, "undecided"), (29, "holds")])
+def test_a_tie_takes_enough_seeds_to_rule_out_a_rare_failure(tmp_path, seeds, verdict):
+    # One failure in ten goes unseen in 28 seeds 5.2% of the time, and in 29 seeds 4.7%.
+    tie = versus("strong", "twin", margin=0.1, **{"is": "ties"})
+    assert judged(tmp_path, tie, lambda at, _: SKILL[at["agent"]], seeds=seeds).verdict == verdict
+
+
+def test_a_strict_study_does_not_count_a_sure_but_tiny_gap(tmp_path):
+    def score(place, seed):
+        return {"strong": 1.0, "twin": 0.988, "weak": 0.0}[place["agent"]]
+
+    claim = versus("strong", "twin")
+    assert judged(tmp_path, claim, score, seeds=400).verdict == "holds"
+    assert judged(tmp_path, claim, score, seeds=400, strict=True).verdict == "does not hold"
 
 
 def test_a_claim_that_compares_nothing_is_refused(tmp_path):

@@ -4,7 +4,10 @@ import pytest
 from studies import coins
 
 import subgoal
+from subgoal.agents.agent import Agent
+from subgoal.runs.plan import make_plan
 from subgoal.studies.facts_read import facts_read
+from subgoal.training.state import count_weights
 
 GOALS = [
     subgoal.Goal("heads", reached="side", available=lambda _, info: info.get("steps") > 1),
@@ -29,17 +32,36 @@ def test_the_facts_that_goals_look_up_are_found():
     }
 
 
-def test_the_default_agent_meets_four_controls_on_one_budget():
+def test_the_default_agent_meets_five_controls_on_one_budget():
     record = subgoal.compare(TASK, settings={"meta.gamma": 0.5})
-    assert {cell.agent: cell.settings for cell in record.cells} == {
-        "rh-ppo": {"meta.gamma": 0.5},
-        "h-ppo": {"meta.gamma": 0.5},
-        "r-ppo": {},
-        "r-ppo-shaped": {},
-        "ppo": {},
-    }
+    told = [cell.agent for cell in record.cells if cell.resolved.get("meta.gamma") == 0.5]
+    assert (told, len(record.cells)) == (["rh-ppo", "h-ppo"], 6)
     assert {(cell.budget, cell.unit) for cell in record.cells} == {(TASK.steps, "steps")}
     assert "Goal heads reads side, steps." in record.design.notes
+
+
+@pytest.mark.parametrize(
+    ("agent", "control", "differences"),
+    [
+        ("rh-ppo", "h-ppo", {"controller.forgets", "meta.forgets"}),
+        ("r-ppo", "ppo", {"controller.forgets"}),
+        ("r-ppo-shaped", "r-ppo-unpaid", {"goals.bonus"}),
+    ],
+)
+def test_a_control_differs_from_its_twin_in_one_thing(agent, control, differences):
+    settings = {cell.agent: cell.resolved for cell in subgoal.compare(TASK).cells}
+    assert {key for key, value in settings[agent].items() if settings[control][key] != value} == (
+        differences
+    )
+
+
+@pytest.mark.parametrize("task", [TASK, "gridworld"])
+def test_the_agents_have_about_as_many_weights(task):
+    sizes = []
+    for cell in subgoal.compare(task).cells:
+        plan = make_plan(task, cell.agent, settings=cell.settings)
+        sizes.append(count_weights(Agent(plan.settings, plan.manifest.outline)))
+    assert max(sizes) < 1.15 * min(sizes)
 
 
 def test_a_task_with_no_goals_tests_only_memory():

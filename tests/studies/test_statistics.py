@@ -26,14 +26,20 @@ def test_the_chance_of_beating_is_the_share_of_pairs_won_with_draws_as_half(firs
 @given(samples.filter(lambda values: len(values) >= 3), st.randoms())
 def test_an_interval_holds_its_mean_whatever_the_order_of_seeds(values, random):
     estimate = statistics.mean(values)
-    assert min(values) <= estimate.low <= estimate.value <= estimate.high <= max(values)
+    assert estimate.low < estimate.value < estimate.high
     assert statistics.mean(random.sample(values, len(values))) == estimate
 
 
-def test_with_many_seeds_the_interval_is_students():
-    values = np.random.default_rng(1).normal(size=60)
+def test_with_many_seeds_the_interval_is_nearly_students():
+    values = np.random.default_rng(1).normal(size=600)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert statistics.mean(values)[1:3] == pytest.approx(expected, abs=0.02)
+    assert statistics.mean(values)[1:3] == pytest.approx(expected, abs=0.002)
+
+
+def test_five_successes_leave_room_for_as_many_failures_as_the_exact_bound():
+    exact = stats.binomtest(5, 5, alternative="greater").proportion_ci()
+    assert statistics.mean([1] * 5, span=(0, 1))[1:3] == pytest.approx(exact)
+    assert statistics.mean([1] * 5)[1:3] == (-math.inf, math.inf)
 
 
 def test_equal_agents_with_five_seeds_are_seldom_called_different():
@@ -46,7 +52,9 @@ def test_a_band_is_the_interval_at_each_point_and_has_gaps_where_a_seed_has_none
     curves = np.array([[math.nan, 1, 0], [0, 1, 3], [0, 1, 6]])
     middle, low, high = statistics.band(curves)
     assert np.isnan([middle[0], low[0], high[0]]).all()
-    assert np.array([middle, low, high])[:, 1:].T.tolist() == [[1, 1, 1], [3, 0, 6]]
+    for point in (1, 2):
+        expected = statistics.mean(curves[:, point], span=(1, 3))
+        assert (middle[point], low[point], high[point]) == pytest.approx(expected[:3])
 
 
 def test_seeds_that_never_arrive_count_as_the_slowest():

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import subgoal
+from subgoal.runs.outputs import refuse_unless_sealed, save_sealed
 from subgoal.tasks.conditions import Condition
 from subgoal.tasks.goal_file import (
     GoalEntry,
     format_goals,
     goal_entries,
-    is_unedited,
     read_goals,
     with_goals,
 )
@@ -38,10 +38,13 @@ def test_any_name_and_value_is_written_as_toml_that_says_the_same(name, value):
 
 def test_a_file_saved_by_notepad_is_the_same_and_unedited_until_it_says_something_else():
     entries = [GoalEntry("clé", (Condition(fact="clé"),), once=True)]
-    text = format_goals(entries, ["A remark."])
+    save_sealed(Path("sealed.toml"), format_goals(entries, ["A remark."]), "discover")
+    text = Path("sealed.toml").read_text(encoding="utf-8")
     path = saved("\ufeff" + text.replace("\n", "\r\n"))
-    assert read_goals(path) == entries and is_unedited(path)
-    assert not is_unedited(saved(text.replace("true", "false")))
+    assert read_goals(path) == entries
+    refuse_unless_sealed(path, "discover")
+    with pytest.raises(subgoal.UsageError, match="not as `discover` left it"):
+        refuse_unless_sealed(saved(text.replace("true", "false")), "discover")
 
 
 def test_every_key_reaches_the_goal():

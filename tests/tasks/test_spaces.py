@@ -9,7 +9,9 @@ from subgoal import Task, UsageError
 from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.settings.records import LevelSettings
 from subgoal.tasks.actions import read_actions, to_env_action
-from subgoal.tasks.observations import describe_part, pick, read_space
+from subgoal.tasks.converting import Converter
+from subgoal.tasks.observations import describe_part, read_space
+from subgoal.tasks.spaces import pick
 from subgoal.tasks.survey import survey
 
 
@@ -21,7 +23,7 @@ def read(space, samples=None):
 def features(parts, observation):
     bare = LevelSettings(layers=(), convolutions=())
     encoder = Encoder(np.random.default_rng(0), bare, tuple(parts), context=0)
-    frames = tuple(np.asarray(pick(observation, p.path), p.dtype)[None] for p in parts)
+    frames = tuple(Converter(part).read([pick(observation, part.path)]) for part in parts)
     return np.asarray(encoder(Inputs(frames, np.zeros(0))))
 
 
@@ -44,8 +46,9 @@ def test_offsets_of_discrete_spaces_are_honoured():
 def test_continuous_choices_are_scaled_and_kept_in_bounds():
     space = spaces.Box(np.float32([0, -np.inf, 2]), np.float32([10, np.inf, np.inf]))
     actions = read_actions(space)
-    assert to_env_action(actions, [0.5, 7, 3]).tolist() == [7.5, 7, 3]
-    assert to_env_action(actions, [9, -7, -3]).tolist() == [10, -7, 2]
+    far = np.arcsinh(1000)
+    assert to_env_action(actions, [0.5, far, far]) == pytest.approx([7.5, 1000, 1003])
+    assert to_env_action(actions, [9, -far, -far]) == pytest.approx([10, -1000, 2])
     assert space.contains(to_env_action(actions, [0, 0, 0]))
 
 

@@ -37,12 +37,13 @@ class Answer(NamedTuple):
 
 
 class FlatAct:
-    def __init__(self, agent: Agent, networks: Networks, sample: bool) -> None:
+    def __init__(self, agent: Agent, networks: Networks, rng: np.random.Generator | None) -> None:
+        """With no `rng`, it is greedy."""
         weights, structure = jax.tree.flatten(networks)
         self._weights = jax.device_put(weights)
         # Discounts and rates shape only what is learned, so any copy of the agent acts alike.
-        self._step = _compile(jax.tree.structure(agent), structure, sample)
-        self._rng = np.random.default_rng(0) if sample else None
+        self._step = _compile(jax.tree.structure(agent), structure, rng is not None)
+        self._rng = rng
         self._noise_width, self._depth = sum(agent.noise_widths), len(agent.levels) - 1
         self._counts = 2 + sum(3 + len(level.goals) for level in agent.levels[:-1])
         self.carry_size = sum(np.size(leaf) for leaf in jax.tree.leaves(fresh_carry(agent)))

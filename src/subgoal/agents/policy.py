@@ -10,8 +10,8 @@ from subgoal.agents.agent import Agent
 from subgoal.agents.flat_act import NOTHING_IMPOSED, Answer, FlatAct
 from subgoal.agents.tally import Ending
 from subgoal.errors import UsageError, unknown
-from subgoal.tasks.actions import to_env_action
-from subgoal.tasks.observations import path_name
+from subgoal.tasks.actions import env_decoder
+from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Info, Task
 
@@ -47,7 +47,11 @@ class Policy:
     """
 
     def __init__(
-        self, agent: Agent, networks: Networks, task: Task | None, sample: bool = False
+        self,
+        agent: Agent,
+        networks: Networks,
+        task: Task | None,
+        rng: np.random.Generator | None = None,
     ) -> None:
         self.agent, self._names = agent, agent.outline.goal_names
         uses_goals = agent.goals.hierarchy or "goals" in agent.levels[0].settings.sees
@@ -56,7 +60,8 @@ class Policy:
         self._blind_sensor = Sensor(None, agent.outline)
         self._menus = [[self._names[goal] for goal in level.goals] for level in agent.levels[:-1]]
         self._slots = slice(1, len(agent.levels))
-        self._flat_act = FlatAct(agent, networks, sample)
+        self._flat_act = FlatAct(agent, networks, rng)
+        self._decode = env_decoder(agent.outline.actions)
         self.reset()
 
     def reset(self, indices: Sequence[int] | np.ndarray | None = None) -> None:
@@ -138,8 +143,7 @@ class Policy:
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last step."""
-        parts, signals = self._read([observation], [info], [None])
-        signals[0][self._sensor.layout["truncated"]] = [1]
+        parts, signals = self._read([observation], [info], [None], ended=True)
         (answer,) = self._ask(parts, signals, [NOTHING_IMPOSED] * len(self._menus))
         return Ending(answer.endings[0]).word if self._menus else None
 
@@ -150,15 +154,16 @@ class Policy:
         told: Sequence[Told],
         steer: Steer | None,
     ) -> list[Any]:
-        count = len(observations)
-        if not len(self._lanes):
-            self._lanes = np.zeros((count, self._lanes.shape[1]), np.float32)
-        if len(self._lanes) != count:
+        if not (count := len(observations)):
+            raise UsageError("The batch has no observations.")
+        if len(self._lanes) not in (0, count):
             raise UsageError(
                 f"The policy holds {len(self._lanes)} episodes, and got {count} observations. "
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(observations, infos, told)
+        if not len(self._lanes):
+            self._lanes = np.zeros((count, self._lanes.shape[1]), np.float32)
         self.choices, actions, imposed = [], {}, [NOTHING_IMPOSED] * len(self._menus)
         for _ in range(_MOST_IDLE_CHOICES):
             for index, answer in enumerate(self._ask(parts, signals, imposed)):
@@ -206,14 +211,24 @@ class Policy:
         return self._flat_act(parts, self._lanes[:, self._slots.stop :], given)
 
     def _read(
-        self, observations: Sequence[Any], infos: Sequence[Info], told: Sequence[Told]
+        self,
+        observations: Sequence[Any],
+        infos: Sequence[Info],
+        told: Sequence[Told],
+        ended: bool = False,
     ) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
-        columns, parts = zip(*map(self._sensor.parts, observations), strict=True), []
-        for part, values in zip(self.agent.outline.parts, columns, strict=True):
-            parts.append(np.array(values, part.dtype))
-            if (shape := parts[-1].shape[1:]) != part.shape:
-                raise UsageError(f"The {path_name(part.path)} has shape {shape}, not {part.shape}.")
-        return tuple(parts), list(map(self._signals, observations, infos, told))
+        """Bad input is refused here, before it can touch the memory."""
+        sensor = self._sensor
+        try:
+            parts = sensor.parts(list(map(sensor.pick, observations)))
+            signals = list(map(self._signals, observations, infos, told))
+            if ended:
+                signals[0][sensor.layout["truncated"]] = [1]
+            if self.agent.outline.action_mask:
+                sensor.check(np.array(signals, np.float32))
+        except Misfit as error:
+            raise UsageError(str(error)) from None
+        return parts, signals
 
     def _signals(self, observation: Any, info: Info, told: Told) -> list[Any]:
         if told is None and self._lacks_tests:
@@ -236,7 +251,7 @@ class Policy:
         goal = self.agent.levels[0].goals[answer.slots[0] if answer.slots else 0]
         if not self.agent.scripted[goal]:
             discrete = actions.kind == "discrete"
-            return to_env_action(actions, answer.choice[0] if discrete else answer.choice)
+            return self._decode(answer.choice[0] if discrete else answer.choice)
         if goal not in self._sensor.scripts:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)

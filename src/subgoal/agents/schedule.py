@@ -64,12 +64,12 @@ def dials_at(agent: Agent, progress: Progress, rows: list[Array | None]) -> Dial
     )
     unit = jnp.where(progress.largest_reward > 0, progress.largest_reward, 1)
     practice = (progress.practised + progress.steps / _STEPS_PER_PRACTICE) / agent.goals.fade
-    guided = (agent.goals.bonus > 0) & (agent.own_goal > 0)
-    cost_weight = _LEAST_COST_WEIGHT ** jnp.maximum(1 - practice / 2, 0)
+    eased = agent.goals.ease_costs and agent.own_goal > 0
+    cost_weight = _LEAST_COST_WEIGHT ** jnp.maximum(1 - practice / 2, 0) if eased else 1.0
     bonus = agent.goals.bonus * jnp.exp(-(practice**2))
     # Until the task is being solved, nothing may discourage looking for its reward.
     reluctance = agent.goals.reluctance * progress.reliability
-    return Dials(epsilons, bonus * unit, jnp.where(guided, cost_weight, 1), reluctance * unit, unit)
+    return Dials(epsilons, bonus * unit, cost_weight, reluctance * unit, unit)
 
 
 def _epsilon(level: Level, progress: Progress, written: Array) -> Array:

@@ -42,20 +42,25 @@ class Tally(NamedTuple):
     per_move: Float[Array, "counts goals"]
     """Moves spent pursuing each goal, times it came to hold, and the return since it first did."""
     held: Bool[Array, " goals"]
+    rounding: Float[Array, " sums"]
+    """What 32 bits have added to the sums of rewards, to take off again (Kahan summation)."""
 
     def times_reached(self, goals: tuple[int, ...]) -> Array:
         return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
 
     def count_move(self, percept: Percept, pursued: Array, met: Array, intrinsic: Array) -> "Tally":
         reward = percept.rewards[0]
-        counts = jnp.stack([pursued, percept.reached & ~self.held, met * reward])
+        sums = jnp.hstack([self.intrinsic, self.rewards, self.per_move[-1]])
+        added = jnp.hstack([intrinsic, percept.rewards, met * reward]) - self.rounding
+        totals, counts = sums + added, jnp.stack([pursued, percept.reached & ~self.held])
         return self._replace(
             length=self.length + 1,
-            rewards=self.rewards + percept.rewards,
-            intrinsic=self.intrinsic + intrinsic,
+            rewards=totals[1 : -len(met)],
+            intrinsic=totals[0],
             costly=self.costly | (reward < 0),
             rewarded=self.rewarded | (reward > 0),
-            per_move=self.per_move + counts,
+            per_move=jnp.vstack([self.per_move[:-1] + counts, totals[-len(met) :]]),
+            rounding=(totals - sums) - added,
         )
 
     def count_ending(self, goal: Bool[Array, " goals"], ending: Array) -> "Tally":
@@ -81,6 +86,7 @@ def blank_tally(outline: Outline) -> Tally:
         options=blank("float32", len(OPTION_COUNTS), goals),
         per_move=blank("float32", len(MOVE_COUNTS), goals),
         held=blank("bool", goals),
+        rounding=blank("float32", 1 + len(outline.rewards) + goals),
     )
 
 

@@ -47,6 +47,7 @@ def take_turn(
     goals, goal = np.array(level.goals), options.pursued(agent, carry, height)
     by_option = height == 0 and level.settings.clear == "option"
     first = moment.new_option[0 if by_option else -1] & ~moment.over
+    first |= level.settings.forgets
     before, inputs = jnp.where(first, 0, held.memory), _inputs(agent, height, carry, moment)
     memory, hidden = network.step(before, inputs)
 
@@ -109,17 +110,18 @@ def remember_frames(carry: Carry, height: int, percept: Percept) -> LevelCarry:
 
 def _inputs(agent: Agent, height: int, carry: Carry, moment: Moment) -> Inputs:
     level, held, percept = agent.levels[height], carry.levels[height], moment.percept
-    sees, context = level.settings.sees, [jnp.zeros(0)]
+    sees, context, recalls = level.settings.sees, [jnp.zeros(0)], not level.settings.forgets
     if "choice" in sees:
-        context.append(level.distribution.embed(held.choice) * held.chose)
+        context.append(level.distribution.embed(held.choice) * (held.chose & recalls))
     if "choice" in sees and height:
-        context.append(jnp.atleast_1d(moment.endings[height - 1] == Ending.REACHED.value))
+        reached = moment.endings[height - 1] == Ending.REACHED.value
+        context.append(jnp.atleast_1d(reached & recalls))
     if "goals" in sees:
         context += [percept.reached[:-1], percept.available[:-1]]
     if "memory below" in sees and height:
         # The level below has yet to take its turn, so this is its output at its last action.
         below = agent.levels[height - 1].settings
-        context.append(carry.levels[height - 1].memory[: output_size(below)])
+        context.append(carry.levels[height - 1].memory[: output_size(below)] * recalls)
     frames = held.frames or tuple(part[None] for part in percept.parts[: len(level.parts)])
     return Inputs(frames, jnp.concatenate(context))
 

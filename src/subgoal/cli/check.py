@@ -10,7 +10,8 @@ from typer import Option
 
 import subgoal
 from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
-from subgoal.cli.output import format_share, print_json, print_table, users_output_aside
+from subgoal.cli.output import format_share, print_json, print_table
+from subgoal.cli.process import running_a_task
 from subgoal.errors import TaskError, UsageError
 from subgoal.settings.presets import DEFAULT_AGENT
 
@@ -31,7 +32,7 @@ def check(
 ) -> None:
     """Try a task before training, and name what is wrong with it."""
     route = None if actions is None else _parse_actions(actions)
-    with users_output_aside():
+    with running_a_task():
         result = subgoal.check(
             task,
             agent,
@@ -46,7 +47,7 @@ def check(
 
 
 def _parse_actions(text: str) -> list[Any]:
-    listed = re.sub(r"(?<=[\d\]])\s+(?=[-\d\[])", ",", text.strip().rstrip(","))
+    listed = re.sub(r"(?<=[\d\]}])\s+(?=[-\d\[{])", ",", text.strip().rstrip(","))
     try:
         actions = msgspec.json.decode(f"[{listed}]")
     except msgspec.DecodeError:

@@ -7,7 +7,7 @@ from typer import Option
 import subgoal
 from subgoal.cli import study
 from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument
-from subgoal.cli.output import users_output_aside
+from subgoal.cli.process import running_a_task
 
 
 def compare(
@@ -26,6 +26,6 @@ def compare(
 ) -> None:
     """Ask whether hierarchy and memory help on a task."""
     options = study.shared_options(seeds, steps, episodes, assignments, workers, ray)
-    with users_output_aside():
+    with running_a_task():
         result = subgoal.compare(task, out, seed=seed, threshold=threshold, goals=goals, **options)
     study.print_study(result, json)

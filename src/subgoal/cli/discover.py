@@ -8,7 +8,8 @@ from typer import Option
 
 import subgoal
 from subgoal.cli.options import JsonOption, SetOption, TaskArgument, gather_settings
-from subgoal.cli.output import print_json, users_output_aside
+from subgoal.cli.output import print_json
+from subgoal.cli.process import running_a_task
 
 
 def discover(
@@ -23,7 +24,7 @@ def discover(
 ) -> None:
     """Explore a task, and propose goals for it."""
     settings = gather_settings(assignments)
-    with users_output_aside():
+    with running_a_task():
         result = subgoal.discover(task, out, steps=steps, seed=seed, settings=settings)
     if json:
         print_json(msgspec.structs.asdict(result) | {"file": out and str(out)})

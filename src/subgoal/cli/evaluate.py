@@ -1,12 +1,15 @@
 """`subgoal eval`"""
 
+import csv
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from typer import Option
 
 import subgoal
 from subgoal.cli.options import JsonOption, RunArgument, TaskOption, gather_settings
-from subgoal.cli.output import print_json, users_output_aside
+from subgoal.cli.output import print_json
+from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_results
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import section
@@ -28,16 +31,32 @@ def evaluate(
     json: JsonOption = False,
 ) -> None:
     """Evaluate a run on fresh episodes."""
-    goals = None if order is None else [goal.strip() for goal in order.split(",")]
-    with users_output_aside():
+    with running_a_task():
         run = subgoal.load(path, task)
         if changes := gather_settings(assignments):
             run = subgoal.load(path, _variant(run, changes))
-        results = run.evaluate(episodes, sample, goals)
+        goals = None if order is None else _split_goals(order, run.outline.goal_names)
+        results = run.evaluate(episodes, sample, goals, progress=True)
     if json:
         print_json({"task": run.task.name, "agent": run.manifest.agent, "seeds": results})
     else:
         print_results(results, run.agent.max_steps, "Sampled" if sample else "Greedy")
+
+
+def _split_goals(order: str, known: Sequence[str]) -> list[str]:
+    """A name may hold commas. Double quotes settle it where its pieces are goals too."""
+
+    def tight(text: str) -> str:
+        return ",".join(piece.strip() for piece in text.split(","))
+
+    names = {tight(name): name for name in known}
+    goals, pending = [], []
+    for piece in next(csv.reader([order], skipinitialspace=True)):
+        pending.append(piece)
+        if name := names.get(tight(",".join(pending))):
+            goals.append(name)
+            pending.clear()
+    return goals + pending[:1]
 
 
 def _variant(run: Any, changes: dict[str, Any]) -> subgoal.Task:

@@ -13,7 +13,8 @@ import subgoal
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import abridged
 from subgoal.cli.options import JsonOption, RunArgument, TaskOption
-from subgoal.cli.output import print_json, print_table, users_output_aside
+from subgoal.cli.output import print_json, print_table
+from subgoal.cli.process import running_a_task
 
 if TYPE_CHECKING:
     from subgoal.analysis.machines.explanation import Explanation
@@ -46,7 +47,7 @@ def explain(
     """Show what a trained meta-controller remembers."""
     from subgoal.runs.explanation import save_explanation
 
-    with users_output_aside():
+    with running_a_task():
         run = subgoal.load(path, task)
         top = len(run.agent.levels)
         levels = [level, *range(top - 1, 1, -1)] if level is None else [level]
@@ -92,12 +93,18 @@ def _print_grammar(explanation: Explanation) -> None:
     for rule in grammar.rules[:_MOST_RULES_SHOWN]:
         print(f"  {spell(rule.tokens())}")
     _print_left_out(len(grammar.rules) - _MOST_RULES_SHOWN)
-    subject = "It" if explanation.fits else "The machine"
-    if explanation.clash:
-        print(f"\n{subject} needs memory: {explanation.clash}.")
+    clash = explanation.clash
+    if explanation.needs_memory and clash and explanation.fits:
+        print(f"\nIt needs memory: {clash}.")
+    elif explanation.needs_memory:
+        print("\nIt needs memory: the same observation is followed by different goals.")
+    elif explanation.needs_memory is False:
+        print("\nIt needs no memory: in these episodes, what it sees determines each goal.")
     else:
-        beyond = " beyond its last goal" * (explanation.symbols == "last goal")
-        print(f"\n{subject} needs no memory{beyond}: no state is followed by two different goals.")
+        print(
+            "\nThese episodes do not show that it needs memory: no observation is followed by two "
+            "different goals. The states above leave out some of what it sees."
+        )
 
 
 def _print_machine(explanation: Explanation) -> None:

@@ -20,6 +20,7 @@ from subgoal.analysis.grammars.trajectories import (
 from subgoal.cli.options import JsonOption
 from subgoal.cli.output import print_json
 from subgoal.errors import UsageError
+from subgoal.runs.outputs import refuse_unless_sealed, save_sealed
 
 # The forms of a derivation grow with each step, so printing them all takes quadratic space.
 MOST_STEPS_SHOWN = 200
@@ -35,6 +36,8 @@ def grammar(
 ) -> None:
     """Derive a grammar's strings, or find the memory that trajectories need."""
     content = read_rules_or_trajectories(file)
+    if out:
+        refuse_unless_sealed(out, "grammar")
     if isinstance(content, Grammar):
         _report_grammar(content, as_json)
         written: Grammar | None = content
@@ -138,7 +141,4 @@ def _classified(grammar: Grammar) -> dict[str, Any]:
 def _save(grammar: Grammar | None, path: Path) -> None:
     if grammar is None:
         raise UsageError(f"There is no grammar to save as {path}. Remove a contradicting line.")
-    try:
-        path.write_text(f"{grammar}\n", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+    save_sealed(path, f"{grammar}\n", "grammar")

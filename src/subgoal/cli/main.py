@@ -11,6 +11,7 @@ from subgoal.cli.evaluate import evaluate
 from subgoal.cli.explain import explain
 from subgoal.cli.grammar import grammar
 from subgoal.cli.listing import list_names
+from subgoal.cli.process import own_process
 from subgoal.cli.report import report
 from subgoal.cli.reproduce import reproduce
 from subgoal.cli.solve import solve
@@ -18,7 +19,6 @@ from subgoal.cli.study import TakesRay, study
 from subgoal.cli.train import train
 from subgoal.cli.watch import watch
 from subgoal.errors import SubgoalError
-from subgoal.garbage import collected_seldom
 
 app = typer.Typer(
     help="Hierarchical reinforcement learning with memory.",
@@ -44,7 +44,7 @@ app.command("list")(list_names)
 
 def main() -> None:
     try:
-        with collected_seldom():
+        with own_process():
             app()
     except SubgoalError as error:
         print(f"Error: {error}", file=sys.stderr)

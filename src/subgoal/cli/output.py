@@ -1,6 +1,6 @@
 """How commands print. Names come from users, so nothing is read as markup."""
 
-import contextlib
+import json
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -12,13 +12,9 @@ from rich.table import Table
 _UNWRAPPED_WIDTH = 160
 
 
-def users_output_aside() -> contextlib.AbstractContextManager[object]:
-    """What a user's environment prints goes to standard error, and not into the result."""
-    return contextlib.redirect_stdout(sys.stderr)
-
-
 def print_json(result: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(result)).decode())
+    """In ASCII, so that it reads the same in any encoding."""
+    print(json.dumps(msgspec.json.decode(msgspec.json.encode(result)), indent=2))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,7 +7,8 @@ from typer import Argument
 
 import subgoal
 from subgoal.cli.options import JsonOption, TaskOption
-from subgoal.cli.output import print_json, users_output_aside
+from subgoal.cli.output import print_json
+from subgoal.cli.process import running_a_task
 
 
 def report(
@@ -16,7 +17,7 @@ def report(
     json: JsonOption = False,
 ) -> None:
     """Write one HTML page on a run or a study."""
-    with users_output_aside():
+    with running_a_task():
         page = subgoal.report(path, task)
     if json:
         print_json({"report": str(page)})

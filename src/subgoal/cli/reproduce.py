@@ -7,6 +7,7 @@ from typer import Argument
 import subgoal
 from subgoal.cli import study
 from subgoal.cli.options import JsonOption, SetOption
+from subgoal.cli.process import running_a_task
 
 
 def reproduce(
@@ -23,4 +24,6 @@ def reproduce(
 ) -> None:
     """Run a published experiment, and judge its claims."""
     options = study.shared_options(seeds, steps, episodes, assignments, workers, ray)
-    study.print_study(subgoal.reproduce(name, out, scale=scale, **options), json)
+    with running_a_task():
+        result = subgoal.reproduce(name, out, scale=scale, **options)
+    study.print_study(result, json)

@@ -30,6 +30,13 @@ def print_results(results: Sequence[SeedResult], max_steps: int, manner: str = "
         success = format_share(_mean([result.success for result in results]))
         rows.append((f"mean of {len(results)}", "", "", mean_return, "", success))
     print_table(("seed", "steps", "episodes", "return", "95% interval", "success"), rows)
+    for result in results[:_MOST_SEEDS]:
+        if result.sampled_return is not None:
+            print(
+                f"\nSeed {result.seed} earns {format_cell(result.sampled_return)} when it samples "
+                f"its choices, and {format_cell(result.mean_return)} when it takes the likeliest. "
+                "To sample, give --sample, or sample=True."
+            )
     if capped := sum(result.capped for result in results):
         print(
             f"\n{capped:,} episodes had not ended after {max_steps:,} steps "

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 
 from subgoal.cli.options import JsonOption, SetOption, TaskArgument, gather_settings
-from subgoal.cli.output import print_json, print_table, users_output_aside
+from subgoal.cli.output import print_json, print_table
+from subgoal.cli.process import running_a_task
 
 _VERDICTS = {
     True: "The task needs memory.",
@@ -29,7 +30,7 @@ def solve(
     """Compute a finite task's best returns, and how much memory it needs."""
     from subgoal.analysis.solving import solver
 
-    with users_output_aside():
+    with running_a_task():
         solution = solver.solve(task, gather_settings(assignments), horizon=horizon, effort=effort)
     if as_json:
         print_json(solution.to_dict())

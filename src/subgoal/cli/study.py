@@ -12,7 +12,8 @@ from typer.core import TyperCommand
 
 import subgoal
 from subgoal.cli.options import JsonOption, SetOption, gather_settings
-from subgoal.cli.output import print_json, print_table, users_output_aside
+from subgoal.cli.output import print_json, print_table
+from subgoal.cli.process import running_a_task
 
 if TYPE_CHECKING:
     from subgoal.studies.findings import Study
@@ -65,7 +66,7 @@ def study(
 ) -> None:
     """Train tasks × agents × settings × seeds, and write a report."""
     options = shared_options(seeds, steps, episodes, assignments, workers, ray)
-    with users_output_aside():
+    with running_a_task():
         result = subgoal.study(file, out, scale=scale, **options)
     print_study(result, json)
 
@@ -105,6 +106,9 @@ def _print_findings(result: Study) -> None:
     from subgoal.studies.write_up.conclusion import conclude
     from subgoal.studies.write_up.tables import results_table
 
+    conclusion = conclude(result)
+    if result.answer:
+        print(conclusion.pop(0), end="\n\n")
     table = results_table(result)
     columns = [index for index in table.columns if table.header[index] not in _ONLY_ON_THE_PAGE]
     rows = [[show(row[column]) for column in columns] for row in table.rows[:_MOST_ROWS]]
@@ -116,6 +120,6 @@ def _print_findings(result: Study) -> None:
         print_table(
             ("verdict", "claim"), [(each.verdict, each.claim.claim) for each in result.claims]
         )
-    for sentences in filter(None, (result.design.notes, conclude(result))):
+    for sentences in filter(None, (result.design.notes, conclusion)):
         print("", *sentences, sep="\n")
     print(f"\nThe report is {result.report}")

@@ -8,7 +8,8 @@ from typer import Option
 
 import subgoal
 from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
-from subgoal.cli.output import print_json, users_output_aside
+from subgoal.cli.output import print_json
+from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_goals, print_results
 from subgoal.settings.presets import DEFAULT_AGENT
 
@@ -29,7 +30,7 @@ def train(
 ) -> None:
     """Train an agent, evaluate it, and print the result."""
     settings = gather_settings(assignments, config)
-    with users_output_aside():
+    with running_a_task():
         run = subgoal.train(
             task,
             agent,

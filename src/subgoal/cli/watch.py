@@ -7,7 +7,8 @@ from typer import Option
 
 import subgoal
 from subgoal.cli.options import JsonOption, RunArgument, TaskOption
-from subgoal.cli.output import print_json, users_output_aside
+from subgoal.cli.output import print_json
+from subgoal.cli.process import running_a_task
 
 
 def watch(
@@ -19,6 +20,6 @@ def watch(
     json: JsonOption = False,
 ) -> None:
     """Save one episode as a GIF, with the current goal on each frame."""
-    with users_output_aside():
+    with running_a_task():
         saved = subgoal.watch(subgoal.load(path, task), out, seed, env_seed)
     print_json({"animation": str(saved)}) if json else print(f"Saved {saved}")

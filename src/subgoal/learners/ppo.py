@@ -43,8 +43,10 @@ class Targets(NamedTuple):
     """How far the return beat the value, on steps that led to a reward within the trace."""
 
 
-def clipped_objective(ratio: Array, advantage: Array, clip: Array) -> Array:
-    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 / (1 + clip), 1 + clip) * advantage)
+def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: bool = True) -> Array:
+    """An adaptive clip may pass 1, so its lower end is the reciprocal of its upper."""
+    lowest = 1 / (1 + clip) if adaptive else 1 - clip
+    return jnp.minimum(ratio * advantage, jnp.clip(ratio, lowest, 1 + clip) * advantage)
 
 
 class Running(NamedTuple):
@@ -169,7 +171,8 @@ class PPO(Learner):
         advantage = advantages(errors, trace.discount[1:], weight, self.settings.trace_decay)
         # The same change of ratio moves the policy less where the choice was rare.
         rarity = -self.distribution.entropy(logits)[:-1] - chosen
-        clip = self.settings.clip * jnp.exp(jnp.clip(rarity / 2, 0, _WIDEST_CLIP))
+        widest = _WIDEST_CLIP * self.settings.adaptive_clip
+        clip = self.settings.clip * jnp.exp(jnp.clip(rarity / 2, 0, widest))
         followed = advantages(errors, trace.discount[1:], trace.teaches[:-1], decay=1)
         paid = trace.teaches[:-1] & (returns_to_go(trace) > 0)
         surplus = jnp.where(paid, jnp.maximum(followed, 0), 0)
@@ -191,7 +194,9 @@ class PPO(Learner):
         chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])
         # The bound keeps a choice that a goal all but ruled out from overflowing.
         ratio = jnp.exp(jnp.minimum(chosen - targets.log_probability, 3))
-        actor = -clipped_objective(ratio, targets.advantage, targets.clip)
+        actor = -clipped_objective(
+            ratio, targets.advantage, targets.clip, self.settings.adaptive_clip
+        )
         critic = _VALUE_WEIGHT * (evaluated.values - targets.value) ** 2
         entropy = self.settings.entropy * self.distribution.entropy(logits)
         barrier = self.settings.barrier * self.distribution.barrier(logits)

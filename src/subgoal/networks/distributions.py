@@ -3,7 +3,9 @@
 `noise` is uniform in (0, 1), so that acting is a pure function of arrays.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +18,8 @@ from subgoal.settings.outline import Actions
 
 RULED_OUT = -1e30
 """The logit of an unavailable choice. It is finite, so that 0 times it is 0."""
+_UNBOUNDED_REACH = 90
+"""Its sinh is past the largest float32."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +105,7 @@ class Gaussian:
     """Independent normals, in units where the action's range is -1 to 1."""
 
     width: int
+    unbounded: tuple[bool, ...] = ()
 
     @property
     def outputs(self) -> int:
@@ -113,7 +118,8 @@ class Gaussian:
     def _split(self, outputs: Array) -> tuple[Array, Array]:
         """The mean, kept near the range, and the log of a deviation from 0.03 to 1."""
         mean, spread = jnp.split(outputs, 2, axis=-1)
-        return 2 * jnp.tanh(mean / 2), -3.5 * jax.nn.sigmoid(spread - 1.5)
+        reach = np.where(self.unbounded or False, _UNBOUNDED_REACH, 2).astype(np.float32)
+        return jnp.tanh(mean / reach) * reach, -3.5 * jax.nn.sigmoid(spread - 1.5)
 
     def mode(self, outputs: Array) -> Array:
         return self._split(outputs)[0]
@@ -138,14 +144,79 @@ class Gaussian:
         return choice
 
 
-Distribution = Categorical | MultiCategorical | Gaussian
+@dataclass(frozen=True)
+class Product:
+    """Independent distributions, for nested actions. A choice is all of theirs, as floats."""
+
+    parts: tuple["Distribution", ...]
+
+    @property
+    def outputs(self) -> int:
+        return sum(part.outputs for part in self.parts)
+
+    @property
+    def width(self) -> int:
+        return sum(part.width for part in self.parts)
+
+    @property
+    def no_choice(self) -> Array:
+        return blank("float32", sum(part.no_choice.size for part in self.parts))
+
+    def _split(self, outputs: Array, *others: list[Array]) -> Iterator[tuple[Any, ...]]:
+        own = _cut(outputs, [part.outputs for part in self.parts])
+        return zip(self.parts, own, *others, strict=True)
+
+    def _choices(self, choice: Array) -> list[Array]:
+        return _cut(choice, [part.no_choice.size for part in self.parts])
+
+    def mode(self, outputs: Array) -> Array:
+        return _join([part.mode(own) for part, own in self._split(outputs)])
+
+    def sample(self, outputs: Array, noise: Array) -> Array:
+        noises = _cut(noise, [part.width for part in self.parts])
+        return _join([part.sample(*own) for part, *own in self._split(outputs, noises)])
+
+    def log_probability(self, outputs: Array, choice: Array) -> Array:
+        parts = self._split(outputs, self._choices(choice))
+        return _total([part.log_probability(*own) for part, *own in parts])
+
+    def entropy(self, outputs: Array) -> Array:
+        return _total([part.entropy(own) for part, own in self._split(outputs)])
+
+    def barrier(self, outputs: Array) -> Array:
+        return _total([part.barrier(own) for part, own in self._split(outputs)])
+
+    def embed(self, choice: Array) -> Array:
+        pairs = zip(self.parts, self._choices(choice), strict=True)
+        return _join([part.embed(own) for part, own in pairs])
+
+
+def _cut(array: Array, sizes: list[int]) -> list[Array]:
+    return jnp.split(array, np.cumsum(sizes[:-1], dtype=int), axis=-1)
+
+
+def _join(arrays: list[Array]) -> Array:
+    return jnp.concatenate(arrays, axis=-1, dtype=jnp.float32)
+
+
+def _total(arrays: list[Array]) -> Array:
+    return sum(arrays[1:], arrays[0])
+
+
+Distribution = Categorical | MultiCategorical | Gaussian | Product
 
 
 def over_actions(actions: Actions) -> Distribution:
+    return Categorical(int(actions.scale[0])) if actions.kind == "discrete" else _over_all(actions)
+
+
+def _over_all(actions: Actions) -> Distribution:
+    """One whose choice is a vector."""
+    if actions.parts:
+        return Product(tuple(_over_all(part) for part in actions.parts if part.size))
     if actions.kind == "continuous":
-        return Gaussian(len(actions.scale))
-    sizes = tuple(map(int, actions.scale))
-    return Categorical(sizes[0]) if actions.kind == "discrete" else MultiCategorical(sizes)
+        return Gaussian(actions.size, actions.unbounded)
+    return MultiCategorical(tuple(map(int, actions.scale)))
 
 
 def restrict(outputs: Array, available: Array | None) -> Array:

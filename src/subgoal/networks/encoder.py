@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 from subgoal.networks.layers import Convolution, Perceptron
 from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
+from subgoal.tasks.scaling import standardise
 
 _RARE_CONTRAST = 100
 """A cell that is rare stands out five times as much as one that is common."""
@@ -74,35 +75,41 @@ def _convolutions(
 
 
 def _numbers(part: Part, frames: Array) -> Array:
-    numbers = frames.reshape(*frames.shape[:2], -1).astype(jnp.float32)
-    if (part.offset, part.scale) == ((0,), (1,)):
-        return numbers
-    # asinh tames values far beyond those that random play met.
-    return jnp.arcsinh(
-        (numbers - np.array(part.offset, "float32")) / np.array(part.scale, "float32")
-    )
+    return _standardised(part, frames).reshape(*frames.shape[:2], -1)
 
 
 def _categories(part: Part, frames: Array) -> Array:
-    codes = frames.reshape(*frames.shape[:2], -1).astype(jnp.int32) - np.array(part.offset, "int32")
-    counts = np.broadcast_to(np.array(part.scale, "int32"), codes.shape[-1])
-    categories = np.arange(counts.max())
-    beyond = jnp.maximum(codes - (counts - 1), 0)[..., None]
-    # A code past the last category lights that one more brightly, so that none is lost.
-    one_hot = (codes[..., None] - beyond == categories) * (1 + beyond / len(categories))
-    if len(part.scale) > 1:
-        one_hot = one_hot[..., categories < counts[:, None]]
-    features, usual = one_hot.reshape(*frames.shape[:2], -1), np.array(part.frequencies, "float32")
+    codes = frames.reshape(*frames.shape[:2], -1)
+    if not part.prescaled:
+        codes = codes.astype(jnp.float32) - np.array(part.offset, "float32")
+    counts = np.array(part.scale, "int32")
+    if len(counts) > 1:
+        owners = np.repeat(np.arange(len(counts)), counts)
+        one_hot = (
+            codes[..., owners] == np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+        )
+    elif part.declared:
+        one_hot = codes[..., None] == np.arange(counts[0])
+    else:
+        # A code past either end lights that category more brightly, so that none is lost.
+        nearest = jnp.clip(codes, 0, counts[0] - 1)[..., None]
+        brightness = 1 + jnp.abs(codes[..., None] - nearest) / counts[0]
+        one_hot = (nearest == np.arange(counts[0])) * brightness
+    features = one_hot.reshape(*frames.shape[:2], -1).astype(jnp.float32)
     if not part.frequencies:
         return features
+    usual = np.array(part.frequencies, "float32")
     return (features - usual) / np.sqrt(1 + _RARE_CONTRAST * usual * (1 - usual))
 
 
 def _image(part: Part, frames: Array) -> Array:
     rows = 2 + part.rows_axis
-    image = jnp.moveaxis(frames, (rows, rows + 1), (2, 3))
-    offset, scale = (np.array(each, "float32") for each in (part.offset, part.scale))
-    return (image.reshape(*image.shape[:4], -1) - offset) / scale
+    image = jnp.moveaxis(_standardised(part, frames), (rows, rows + 1), (2, 3))
+    return image.reshape(*image.shape[:4], -1)
+
+
+def _standardised(part: Part, frames: Array) -> Array:
+    return frames if part.prescaled else standardise(part, jnp.asarray(frames, jnp.float32))
 
 
 _READERS = {"numbers": _numbers, "categories": _categories, "image": _image}

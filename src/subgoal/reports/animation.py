@@ -7,8 +7,9 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from subgoal.errors import TaskError, describe
+from subgoal.errors import FAILURES, TaskError, describe
 from subgoal.runs.files import replacing
+from subgoal.runs.outputs import is_recorded, not_ours
 from subgoal.runs.run import Run
 from subgoal.training.rollout import Episode, play
 
@@ -17,6 +18,7 @@ _MOST_FRAMES = 500
 _MARGIN, _LINE = 6, 20
 _MILLISECONDS, _QUICK_MILLISECONDS, _LAST_MILLISECONDS = 250, 60, 1500
 _QUICK_FROM_FRAMES = 80
+_COMMENT = b"Written by subgoal watch"
 
 
 def watch(
@@ -27,6 +29,8 @@ def watch(
     A long episode shows only every second frame, or every fourth, and so on.
     """
     path, policy = Path(out or run.path / "episode.gif").expanduser(), run.policy(seed)
+    if path.exists() and not _is_ours(path):
+        raise not_ours(path, "Choose another --out, or delete it")
     font = ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf", 14)
     frames: list[Image.Image] = []
     stride = 1
@@ -46,16 +50,30 @@ def watch(
     durations = [pace] * (len(frames) - 1) + [_LAST_MILLISECONDS]
     with replacing(path) as partial:
         frames[0].save(
-            partial, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+            partial,
+            "GIF",
+            save_all=True,
+            append_images=frames[1:],
+            duration=durations,
+            loop=0,
+            comment=_COMMENT,
         )
     return path
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["GIF"]) as animation:
+            return animation.info.get("comment") == _COMMENT or is_recorded(path)
+    except OSError:
+        return False
 
 
 def _picture(env: gym.Env) -> Image.Image:
     mend = "Watching needs an environment whose render() gives an RGB array in mode 'rgb_array'."
     try:
         pixels = env.render()
-    except Exception as error:
+    except FAILURES as error:
         raise TaskError(f"render() raised {describe(error)}. {mend}") from error
     if not isinstance(pixels, np.ndarray):
         raise TaskError(f"render() returned {type(pixels).__name__}. {mend}")

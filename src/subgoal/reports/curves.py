@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from subgoal.reports.document import Picture
+from subgoal.runs.plotting import own_style
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 """Okabe and Ito's, which stay apart for colour-blind readers."""
@@ -63,7 +63,7 @@ def draw_panels(
     }
     drawn = {curve.name for panel in panels for curve in panel.curves}
     entries = [(n, style) for n, style in styles.items() if n in drawn] + list(dashes.items())
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    with own_style(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(layout="constrained")
         for number, panel in enumerate(panels):

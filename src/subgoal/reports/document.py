@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from subgoal.runs.files import write_bytes, writing
+from subgoal.runs.outputs import save_outputs
 
 FIGURES, TABLES = "figures", "tables"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -111,21 +111,13 @@ class Document:
 
 
 def write_document(document: Document, page: Path) -> None:
-    files = {page.parent / name: content for name, content in document.files().items()}
-    for path, content in files.items():
-        with writing(path):
-            path.parent.mkdir(exist_ok=True)
-            if content is None:
-                path.unlink(missing_ok=True)
-            else:
-                write_bytes(path, content)
-    write_bytes(page, _render(document).encode())
+    save_outputs(page.parent, document.files() | {page.name: _render(document).encode()})
 
 
 def show(value: object) -> str:
     """An entry of a table, for reading."""
     if isinstance(value, Interval):
-        bounds = "" if math.isnan(value.low) else f" [{show(value.low)}, {show(value.high)}]"
+        bounds = f" [{show(value.low)}, {show(value.high)}]" if math.isfinite(value.low) else ""
         return show(value.value) + bounds
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "-"

@@ -7,22 +7,35 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from gymnasium import spaces
 
 from subgoal.agents.agent import Agent
-from subgoal.analysis.checking.findings import Finding, GoalOdds, examine, goal_odds, report_leak
+from subgoal.analysis.checking.findings import (
+    Finding,
+    GoalOdds,
+    absent_success,
+    examine,
+    goal_odds,
+    report_leak,
+    unread_text,
+)
 from subgoal.analysis.checking.leaks import find_leaks
+from subgoal.analysis.checking.repeating import unseeded
 from subgoal.analysis.checking.trial import Attempt, Trial
-from subgoal.errors import UsageError
-from subgoal.runs.plan import make_plan, whole_number
-from subgoal.runs.starting import bytes_needed
+from subgoal.errors import SubgoalError, UsageError
+from subgoal.runs.plan import Plan, make_plan, whole_number
+from subgoal.runs.starting import bytes_needed, refuse_if_too_large
 from subgoal.settings.parsing import flatten, section
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.lookup import find_task
-from subgoal.tasks.observations import describe_part, path_name
+from subgoal.tasks.observations import describe_part
+from subgoal.tasks.spaces import path_name
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
-from subgoal.training.runtime import cache_compilations, make_driver
+from subgoal.training.driver import Budget, closing
+from subgoal.training.runtime import make_driver
+from subgoal.training.state import new_state
 
 _STEPS = 20_000
 _SECONDS = 5
@@ -52,7 +65,7 @@ class Check(msgspec.Struct):
     actions: str
     steps_per_second: float
     training_megabytes: float | None
-    """For one seed, beyond Python and JAX. None if a goal's test raises."""
+    """For one seed, beyond Python and JAX. None if training would stop."""
     random_steps: int
     random_episodes: int
     random_return: float
@@ -77,7 +90,6 @@ def check(
         goals: A goals file, to check in place of the task's own goals.
         actions: A known solution, played from a reset with `seed`, to see which goals fire when.
     """
-    cache_compilations()
     found = with_goals(find_task(task, section(flatten(settings or {}), "task")), goals)
     outline, step_seconds = survey(dataclasses.replace(found, goals=()))
     names = [goal.name for goal in found.goals]
@@ -90,13 +102,19 @@ def check(
         findings = [Finding("raises", message) for message in trial.errors.values()]
         if not findings:
             findings += examine(odds, attempts)
-            findings += (report_leak(leak, names) for leak in find_leaks(trial, attempts, _SECONDS))
+            # Two episodes prove a leak only if the seed decides all else.
+            findings += list(unseeded(trial, attempts, _SECONDS)) or (
+                report_leak(leak, names) for leak in find_leaks(trial, attempts, _SECONDS)
+            )
+        findings += (*unread_text(outline), *absent_success(found.success, trial.keys))
         action_space = str(env.action_space)
     megabytes = None
     if not trial.errors:
         plan = make_plan(task, agent, goals, settings=settings)
-        built = Agent(plan.settings, plan.manifest.outline)
-        megabytes = bytes_needed(make_driver(found, built, plan.settings, 0).shapes) / 1e6
+        try:
+            megabytes = _rehearse(plan) / 1e6
+        except SubgoalError as error:
+            findings.append(Finding("raises", str(error)))
     return Check(
         task=found.name,
         observation={path_name(part.path): describe_part(part) for part in outline.parts}
@@ -114,15 +132,26 @@ def check(
     )
 
 
+def _rehearse(plan: Plan) -> int:
+    """Trains for one period, so that what passes is known to train. Returns the bytes needed."""
+    agent = Agent(plan.settings, plan.manifest.outline)
+    with closing(make_driver(plan.task, agent, plan.settings, plan.step_seconds)) as driver:
+        refuse_if_too_large(plan, driver.shapes)
+        (group,) = driver.groups([new_state(agent, 0, driver.shapes)])
+        with closing(group):
+            group.advance([Budget(steps=1)])
+    return bytes_needed(driver.shapes)
+
+
 def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
     space, typed = trial.env.action_space, []
     for number, action in enumerate(actions, 1):
-        given = np.asarray(action)
-        exact = given.dtype.kind in ("i", np.dtype(space.dtype).kind)
-        value = given.astype(space.dtype).reshape(-1) if exact else None
-        if value is None or value.size != np.prod(space.shape or 1):
-            raise UsageError(f"Action {number} is {action!r}, which does not fit {space}.")
-        typed.append(value.reshape(space.shape) if space.shape else value.item())
+        try:
+            typed.append(_typed(space, action))
+        except (LookupError, TypeError, ValueError):
+            raise UsageError(
+                f"Action {number} is {action!r}, which does not fit {space}."
+            ) from None
         if not space.contains(typed[-1]):
             raise UsageError(f"Action {number} is {action!r}, which is not in {space}.")
     attempt = Attempt(seed, list(trial.play(seed, typed)))
@@ -133,6 +162,18 @@ def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
     ]
     notable = [firing for firing in firings if firing.goals or firing.reward > 0]
     return Solution(len(firings) - 1, attempt.samples[-1].ended, _total(attempt), notable)
+
+
+def _typed(space: spaces.Space, action: Any) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: _typed(inner, action[key]) for key, inner in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_typed(*pair) for pair in zip(space, action, strict=True))
+    given = np.asarray(action)
+    if given.dtype.kind not in ("i", np.dtype(space.dtype).kind):
+        raise TypeError
+    value = given.astype(space.dtype).reshape(space.shape or ())
+    return value.item() if isinstance(space, spaces.Discrete) else value
 
 
 def _total(attempt: Attempt) -> float:

@@ -14,17 +14,35 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from subgoal.errors import SubgoalError, UsageError
+from subgoal.runs import migration
 from subgoal.runs.files import replacing
+from subgoal.runs.table_text import Mark
 from subgoal.training.state import State
 
 LATEST, PREVIOUS = "checkpoint.safetensors", "checkpoint.previous.safetensors"
+_LONGEST_HEADER = 100_000_000
+"""The format's limit."""
+_BYTES_PER_NAME, _BYTES_PER_SEED = 120, 2_500
+
+
+class SeedNotes(msgspec.Struct):
+    recent_returns: list[float] = []
+    confirmed_return: float | None = None
+    """Of the full evaluation that found these very weights at their target."""
 
 
 class Bookmark(msgspec.Struct):
     """Where the rest of the run stood when the checkpoint was taken."""
 
-    table_bytes: dict[str, int] = {}
+    tables: dict[str, Mark] = {}
     seconds: float = 0.0
+    seeds: dict[int, SeedNotes] = {}
+
+
+def most_seeds(shapes: State) -> int:
+    """Each tensor is named twice in the header: for its place, and for its checksum."""
+    entries = sum(2 * len(name) + _BYTES_PER_NAME for name in _named(shapes, "10000"))
+    return _LONGEST_HEADER // (entries + _BYTES_PER_SEED)
 
 
 def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
@@ -36,7 +54,7 @@ def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
                 "Lower the learning rate, or scale the rewards down."
             )
         named = _named(state, f"{seed}").items()
-        tensors |= {name: np.asarray(leaf, order="C") for name, leaf in named}
+        tensors |= {name: _storable(leaf) for name, leaf in named}
     checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     metadata = {"bookmark": bookmark, "checksums": checksums}
     with replacing(folder / LATEST, keep_as=folder / PREVIOUS) as partial:
@@ -51,15 +69,26 @@ def find(folder: Path) -> Path | None:
 
 
 class Checkpoint:
+    """For a `with` block. On Windows, a file that is open cannot be replaced."""
+
     def __init__(self, folder: Path) -> None:
         if (path := find(folder)) is None:
             raise UsageError(f"{folder} has no checkpoint yet. Run its training command again.")
         self.path = path
         with self._reading():
+            # Unlike safetensors, this says why a file cannot be opened.
+            path.open("rb").close()
             self._file: Any = safe_open(path, "numpy", backend="pread")
             metadata = self._file.metadata()
-            self.bookmark = msgspec.json.decode(metadata["bookmark"], type=Bookmark)
+            bookmark = migration.upgrade_bookmark(msgspec.json.decode(metadata["bookmark"]))
+            self.bookmark = msgspec.convert(bookmark, Bookmark, str_keys=True)
             self._checksums = msgspec.json.decode(metadata["checksums"])
+
+    def __enter__(self) -> "Checkpoint":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._file.__exit__(*error)
 
     def read(self, like: PyTree, prefix: str, to_device: bool = False) -> PyTree:
         """A tree shaped like `like`, from the tensors whose names start with `prefix`.
@@ -67,24 +96,44 @@ class Checkpoint:
         Moving each `to_device` as it is read spares holding a whole replay twice.
         """
         leaves = []
-        with self._reading():
-            for name, expected in _named(like, prefix).items():
-                tensor = self._file.get_tensor(name)
-                if zlib.crc32(tensor) != self._checksums[name] or tensor.shape != expected.shape:
-                    raise ValueError(f"{name} is not as it was written")
-                if to_device:
-                    tensor = jax.device_put(tensor, may_alias=False).block_until_ready()
-                leaves.append(tensor)
+        for name, expected in _named(like, prefix).items():
+            tensor = self._tensor(name, expected)
+            if to_device:
+                tensor = jax.device_put(tensor, may_alias=False).block_until_ready()
+            leaves.append(tensor)
         return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+    def _tensor(self, name: str, expected: Any) -> np.ndarray:
+        if migration.starts_at_zero(name, self._checksums):
+            return np.zeros(expected.shape, expected.dtype)
+        if name in self._checksums:
+            with self._reading():
+                tensor = self._file.get_tensor(name)
+                if zlib.crc32(tensor) != self._checksums[name]:
+                    raise ValueError(f"{name} is not as it was written")
+            if (tensor.shape, tensor.itemsize) == (expected.shape, expected.dtype.itemsize):
+                return tensor.view(expected.dtype)
+        raise UsageError(
+            f"{self.path} is sound, but has no {name} of shape {expected.shape}. The run's "
+            "settings.toml or run.json has been edited, or its task has. Restore what changed."
+        )
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        except OSError as error:
+            raise UsageError(f"Cannot read {self.path}: {error.strerror or error}.") from error
+        except (SafetensorError, msgspec.MsgspecError, KeyError, TypeError, ValueError) as error:
             earlier = self.path.name == LATEST and self.path.with_name(PREVIOUS).exists()
-            mend = f"Delete it to fall back on {PREVIOUS}" if earlier else "Train the run again"
+            mend = f"Delete it to fall back on {PREVIOUS}" if earlier else "Train into a new folder"
             raise SubgoalError(f"{self.path} is damaged ({error}). {mend}.") from error
+
+
+def _storable(leaf: Any) -> np.ndarray:
+    """The bits of a type that NumPy itself lacks, such as bfloat16, are kept as whole numbers."""
+    array = np.asarray(leaf, order="C")
+    return array if array.dtype.type.__module__ == "numpy" else array.view(f"u{array.itemsize}")
 
 
 def _named(tree: PyTree, prefix: str) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """The learning curve in a run folder."""
 
+import io
+
 import numpy as np
 
 from subgoal.runs import folder
-from subgoal.runs.files import replacing
+from subgoal.runs.outputs import save_outputs
+from subgoal.runs.plotting import own_style
 from subgoal.runs.run import Run
 
 _WINDOW = 100
@@ -25,6 +28,7 @@ def by_seed(table: dict[str, np.ndarray], *names: str) -> list[tuple[np.ndarray,
     return list(zip(*split, strict=True)) if len(table["seed"]) else []
 
 
+@own_style()
 def draw_curve(run: Run) -> None:
     from matplotlib.figure import Figure  # It takes half a second to import.
     from matplotlib.ticker import EngFormatter
@@ -49,5 +53,5 @@ def draw_curve(run: Run) -> None:
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
-    with replacing(run.path / folder.CURVE) as partial:
-        figure.savefig(partial, pil_kwargs={"compress_level": 1})
+    figure.savefig(picture := io.BytesIO(), format="png", pil_kwargs={"compress_level": 1})
+    save_outputs(run.path, {folder.CURVE: picture.getvalue()})

@@ -13,10 +13,10 @@ from subgoal.analysis.discovery.ranking import Ranking, rank
 from subgoal.analysis.discovery.reader import Reader
 from subgoal.analysis.discovery.variables import find_variables
 from subgoal.errors import UsageError
-from subgoal.runs.files import write_bytes, writing
+from subgoal.runs.outputs import refuse_unless_sealed, save_sealed
 from subgoal.runs.plan import whole_number
 from subgoal.settings.parsing import flatten, section
-from subgoal.tasks.goal_file import GoalEntry, format_goals, is_unedited
+from subgoal.tasks.goal_file import GoalEntry, format_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
@@ -61,7 +61,8 @@ def discover(
         settings: Those of a built-in task, such as `{"task.goals": 3}`.
     """
     path = None if out is None else Path(out).expanduser()
-    _refuse_to_overwrite(path)
+    if path:
+        refuse_unless_sealed(path, "discover")
     seed, changes = whole_number("seed", seed, 0, 2**63), flatten(settings or {})
     if others := [key for key in changes if not key.startswith("task.")]:
         raise UsageError(f"{others[0]} has no effect, as no agent is trained. Remove it.")
@@ -87,18 +88,8 @@ def discover(
         found.name, seed, moves, len(recording.starts), rewarded, ranking.goals, notes
     )
     if path:
-        _refuse_to_overwrite(path)
-        with writing(path):
-            path.parent.mkdir(parents=True, exist_ok=True)
-        write_bytes(path, format_goals(result.goals, [result.headline, *notes]).encode())
+        save_sealed(path, format_goals(result.goals, [result.headline, *notes]), "discover")
     return result
-
-
-def _refuse_to_overwrite(path: Path | None) -> None:
-    if path and path.exists() and not (path.is_file() and is_unedited(path)):
-        raise UsageError(
-            f"{path} exists, and is not as `discover` left it. Choose another --out, or delete it."
-        )
 
 
 def _refusal(task: Task, unread: list[str]) -> UsageError:

@@ -5,7 +5,7 @@ from pathlib import Path
 from subgoal.analysis.machines.explanation import Explanation
 from subgoal.analysis.machines.extraction import explain_policy
 from subgoal.errors import UsageError
-from subgoal.runs.files import write_bytes, writing
+from subgoal.runs.outputs import save_outputs
 from subgoal.runs.plan import whole_number
 from subgoal.runs.run import Run, load
 from subgoal.tasks.task import Task
@@ -48,8 +48,5 @@ def save_explanation(explanation: Explanation, folder: Path, name: str) -> dict[
     """Write the picture, the Graphviz text and the grammar. Returns their paths by suffix."""
     texts = {"svg": explanation.svg, "dot": explanation.dot, "grammar": f"{explanation.grammar}\n"}
     paths = {suffix: folder / f"{name}.{suffix}" for suffix in texts}
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    for suffix, text in texts.items():
-        write_bytes(paths[suffix], text.encode())
+    save_outputs(folder, {paths[suffix].name: text.encode() for suffix, text in texts.items()})
     return paths

@@ -15,12 +15,15 @@ import tomli_w
 
 from subgoal import __version__
 from subgoal.errors import SubgoalError, UsageError
-from subgoal.runs.files import write_bytes, writing
-from subgoal.settings.outline import Outline
-from subgoal.settings.parsing import flatten, read_toml
+from subgoal.runs import migration
+from subgoal.runs.files import remove_partial_files, write_bytes, writing
+from subgoal.settings.outline import Actions, Outline
+from subgoal.settings.parsing import flatten, read_text, read_toml
+from subgoal.tasks.fingerprint import Fingerprint
 from subgoal.tasks.goal_file import GoalEntry
+from subgoal.tasks.observations import is_usual_grid
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, SETTINGS, SUMMARY, CURVE = "run.json", "settings.toml", "summary.json", "curve.png"
 _LOCK = ".lock"
 _PACKAGES = ("jax", "equinox", "optax", "gymnasium", "numpy")
@@ -38,6 +41,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     versions: dict[str, str]
     goals: tuple[GoalEntry, ...] = ()
     """Those of a goals file, which take the place of the task's own."""
+    settings: dict[str, Any]
+    """Those that decide what is learned, by dotted key. `settings.toml` repeats them for people."""
+    inherited: dict[str, Any] = {}
+    """Defaults of the release that began the run, where today's differ."""
+    fingerprint: Fingerprint = {}
 
 
 def versions() -> dict[str, str]:
@@ -59,71 +67,122 @@ def unused_folder(parent: Path, stem: str) -> Path:
 
 
 @contextlib.contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
+def locked(folder: Path, refusal: str) -> Iterator[None]:
     """The lock belongs to the process, so a killed run leaves none behind."""
-    if folder.is_file() or not (is_run(folder) or _is_blank(folder)):
-        raise UsageError(f"{folder} exists and is not a run folder. Choose another with --out.")
     lock = filelock.FileLock(folder / _LOCK)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire(blocking=False)
         except filelock.Timeout:
-            raise UsageError(f"Another process is training in {folder}. Wait for it.") from None
+            raise UsageError(f"{refusal} in {folder}. Wait for it.") from None
     try:
+        with writing(folder):
+            remove_partial_files(folder)
         yield
     finally:
         lock.release()
+
+
+def sole_writer(folder: Path) -> contextlib.AbstractContextManager[None]:
+    if is_run(folder):
+        read_manifest(folder)
+    elif not is_blank(folder):
+        raise UsageError(f"{folder} exists and is not a run folder. Choose another with --out.")
+    return locked(folder, "Another process is training")
 
 
 def is_run(folder: Path) -> bool:
     return (folder / MANIFEST).is_file()
 
 
-def _is_blank(folder: Path) -> bool:
-    return not folder.exists() or all(path.name.startswith(".") for path in folder.iterdir())
+def is_blank(folder: Path) -> bool:
+    """Hidden files may be there, but for another program's lock, which ours would empty."""
+    if not folder.is_dir():
+        return not folder.exists()
+    return all(
+        path.name.startswith(".") and not (path.name == _LOCK and path.stat().st_size)
+        for path in folder.iterdir()
+    )
 
 
 def write_description(folder: Path, manifest: Manifest, settings: Mapping[str, Any]) -> None:
     write_json(folder / MANIFEST, manifest)
-    write_bytes(folder / SETTINGS, tomli_w.dumps(settings).encode())
+    # The user may have added comments.
+    if not (folder / SETTINGS).exists() or read_toml(folder / SETTINGS) != settings:
+        write_bytes(folder / SETTINGS, tomli_w.dumps(settings).encode())
 
 
 def write_json(path: Path, record: object) -> None:
     write_bytes(path, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
 
 
+def read_json(path: Path, record: Any) -> Any:
+    try:
+        return msgspec.json.decode(read_text(path), type=record)
+    except msgspec.MsgspecError as error:
+        raise UsageError(f"{path} is damaged, or is not subgoal's: {error}.") from error
+
+
+def read_description(path: Path, sign: str, newest: int) -> dict[str, Any]:
+    """A `run.json` or a `study.json`. Other tools use those names too, but not the key `sign`."""
+    stored = read_json(path, dict)
+    if sign not in stored or type(stored.get("format")) is not int:
+        raise UsageError(f"{path} was not written by subgoal. Choose another folder.")
+    if stored["format"] > newest:
+        raise UsageError(
+            f"{path.parent} has format {stored['format']}, and this version of subgoal reads up to "
+            f"format {newest}. Upgrade subgoal."
+        )
+    return stored
+
+
 def read_manifest(folder: Path) -> Manifest:
     if not is_run(folder):
         raise UsageError(f"{folder} is not a run folder: it has no {MANIFEST}. Check the path.")
+    stored = read_description(folder / MANIFEST, "outline", FORMAT)
     try:
-        stored = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=dict)
-        if stored.get("format") != FORMAT:
-            raise UsageError(
-                f"{folder} has format {stored.get('format')}, and this version of subgoal reads "
-                f"format {FORMAT}. Upgrade subgoal."
-            )
-        return msgspec.convert(stored, Manifest)
-    except msgspec.MsgspecError as error:
+        return msgspec.convert(migration.upgrade_manifest(stored, folder), Manifest)
+    except (msgspec.MsgspecError, KeyError, TypeError) as error:
         raise SubgoalError(f"{folder / MANIFEST} is damaged: {error}.") from error
 
 
-def read_settings(folder: Path) -> dict[str, Any]:
-    return flatten(read_toml(folder / SETTINGS))
+def learned_from(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """By dotted key, those that decide what is learned."""
+    return {key: value for key, value in flatten(settings).items() if not key.startswith("run.")}
+
+
+def read_settings(folder: Path, manifest: Manifest) -> dict[str, Any]:
+    written = flatten(read_toml(folder / SETTINGS))
+    for key, value in learned_from(written).items():
+        if value != (trained := manifest.settings.get(key)):
+            raise UsageError(
+                f"{folder / SETTINGS} has been edited: the run was trained with {key} = "
+                f"{trained!r}, and it says {value!r}. Restore that. To try other settings, edit a "
+                "copy and give it as --config for a new run."
+            )
+    return written | manifest.settings
 
 
 def outline_difference(stored: Outline, given: Outline, goals: bool = True) -> str | None:
-    """What stops a network that was built for one task from serving another."""
+    """What stops a network that was built for one task from serving another.
+
+    Only what the task declares counts. The rest came from random play, and the stored one holds.
+    """
 
     def essentials(outline: Outline) -> dict[str, Any]:
-        # How numbers are scaled comes from random play, and the stored scaling is kept.
+        # A grid that declares as many codes as are guessed for one is read the same either way.
         parts = [
-            (part.path, part.shape, part.kind == "categories" and (part.offset, part.scale))
+            (
+                part.path,
+                part.shape,
+                part.declared and not is_usual_grid(part) and (part.offset, part.scale),
+            )
             for part in outline.parts
         ]
         return {
             "observations": parts,
-            "actions": msgspec.to_builtins(outline.actions),
+            "actions": _declared(outline.actions),
             "action masks": outline.action_mask,
             "goals": [goal.name for goal in outline.goals],
             "goal settings": goals and (outline.goals, outline.choice_limit),
@@ -134,3 +193,10 @@ def outline_difference(stored: Outline, given: Outline, goals: bool = True) -> s
         if before[name] != now[name]:
             return f"its {name} were {before[name]}, and these are {now[name]}"
     return None
+
+
+def _declared(actions: Actions) -> tuple[Any, ...]:
+    if actions.parts:
+        return actions.keys, [*map(_declared, actions.parts)]
+    limits = (actions.low, actions.high) if actions.low else (actions.offset, actions.scale)
+    return actions.kind, actions.shape, actions.dtype, *limits

@@ -6,6 +6,7 @@ from collections import deque
 import jax
 import numpy as np
 
+from subgoal.runs.checkpoint import SeedNotes
 from subgoal.training.driver import UNLIMITED, Budget, Chunk, Group
 from subgoal.training.state import State
 
@@ -13,11 +14,14 @@ _RECENT_EPISODES = 100
 
 
 class Lane:
-    def __init__(self, group: Group, index: int) -> None:
+    def __init__(self, group: Group, index: int, notes: SeedNotes) -> None:
         self.seed, self._group, self._index = group.seeds[index], group, index
         progress = group.state(index).experience.progress
         self.steps, self.episodes = int(progress.steps), int(progress.episodes)
-        self._returns: deque[float] = deque(maxlen=_RECENT_EPISODES)
+        self._returns: deque[float] = deque(notes.recent_returns, _RECENT_EPISODES)
+        self.confirmed_return = notes.confirmed_return
+        self.interim_steps = 0.0
+        """Spent on short evaluations."""
         self._final: State | None = None
 
     @property
@@ -36,8 +40,13 @@ class Lane:
     def recent_return(self) -> float | None:
         return sum(self._returns) / len(self._returns) if self._returns else None
 
+    @property
+    def notes(self) -> SeedNotes:
+        return SeedNotes(list(self._returns), self.confirmed_return)
+
     def record(self, chunk: Chunk, return_column: int) -> None:
         self.steps, self.episodes = chunk.steps, chunk.episodes
+        self.confirmed_return = None
         self._returns.extend(chunk.rows[-_RECENT_EPISODES:, return_column].tolist())
 
     def has_spent(self, budget: Budget) -> bool:

@@ -12,7 +12,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from subgoal.errors import import_extra
-from subgoal.training.driver import Budget
+from subgoal.training.driver import Budget, Ticker
 from subgoal.training.evaluation import Evaluation
 
 _SECONDS_BETWEEN_LINES = 10
@@ -72,6 +72,21 @@ def progress_bar(title: str, budget: Budget, seeds: int) -> Iterator[Monitor]:
         yield show
 
 
+def evaluation_progress() -> Ticker:
+    """A line on standard error at the start, and more if it takes long."""
+    made, next_line = 0, time.monotonic() + _SECONDS_BETWEEN_LINES / 5
+    print("Evaluating.", file=sys.stderr)
+
+    def tick(steps: int) -> None:
+        nonlocal made, next_line
+        made += steps
+        if time.monotonic() > next_line:
+            next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+            print(f"Evaluating: {made:,} steps so far.", file=sys.stderr)
+
+    return tick
+
+
 @contextlib.contextmanager
 def tensorboard(folder: Path) -> Iterator[Monitor]:
     summary_writer = import_extra("tensorboardX", "tensorboard").SummaryWriter
@@ -86,5 +101,6 @@ def tensorboard(folder: Path) -> Iterator[Monitor]:
                 for name, value in scalars.items():
                     if value is not None:
                         writer.add_scalar(f"{name}/seed_{status.seed}", value, status.steps)
+            writer.flush()
 
         yield log

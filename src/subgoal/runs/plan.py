@@ -16,17 +16,18 @@ from subgoal.settings.catalogue import TASKS
 from subgoal.settings.parsing import build_record, flatten, section
 from subgoal.settings.records import Settings
 from subgoal.settings.resolution import as_tables, find_agent, learning_levels, resolve
+from subgoal.tasks.fingerprint import fingerprint, first_edit, steady
 from subgoal.tasks.goal_file import GoalSource, goal_entries, with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget
-from subgoal.training.runtime import cache_compilations
 
 _MAX_BUDGET = 2_000_000_000
 _MAX_SEED = 2**31 - 1
 _MAX_SEEDS = 10_000
 _PATIENCE_WITHOUT_SCRIPTS = 10
+_TRAITS = {"has_success": "a `success`", "has_places": "a `place`", "compiled": "a JaxEnv"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class Plan:
     """What `settings.toml` holds."""
     budget: Budget
     step_seconds: float
+    changes: dict[str, Any]
+    """The user's own settings."""
+    rewards: tuple[str, ...]
+    """Those that the task is known to publish. A resumed run may have columns for fewer."""
+    edited: bool = False
+    """The task's code is not what a resumed run began with, and the user has allowed that."""
 
 
 def make_plan(
@@ -57,11 +64,11 @@ def make_plan(
     seed = whole_number("seed", seed, 0, _MAX_SEED - seeds)
     if steps is not None and episodes is not None:
         raise UsageError("Give a budget in steps or in episodes, not both.")
-    cache_compilations()
     found = with_goals(find_task(task, section(changes, "task")), goals)
+    unused = fingerprint(found)
     outline, step_seconds = survey(found)
     resolved = resolve(agent, outline, changes)
-    tables = as_tables(resolved)
+    tables = _tables(resolved)
     built_in = TASKS.get(task) if isinstance(task, str) else None
     if built_in:
         record = build_record(built_in.settings, section(changes, "task"), "task")
@@ -83,9 +90,18 @@ def make_plan(
         outline=outline,
         versions=folder.versions(),
         goals=goal_entries(found),
+        settings=folder.learned_from(tables),
+        fingerprint={} if built_in else steady(unused, fingerprint(found)),
     )
     budget = Budget(**{unit: whole_number(unit, amount, 1, _MAX_BUDGET)})
-    return Plan(found, manifest, resolved, tables, budget, step_seconds)
+    return Plan(found, manifest, resolved, tables, budget, step_seconds, changes, outline.rewards)
+
+
+def _tables(settings: Settings) -> dict[str, Any]:
+    tables = as_tables(settings)
+    # Given once, it must not pass to every run that takes this file as its --config.
+    del tables["run"]["allow_changed_task"]
+    return tables
 
 
 def continue_plan(plan: Plan, path: Path) -> Plan:
@@ -108,11 +124,38 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
     for was, given in itertools.zip_longest(stored.goals, wanted.goals):
         if was != given:
             raise refuse(f"goal {(was or given).name!r} had other tests")
-    old, new = folder.read_settings(path), flatten(plan.tables)
-    for key in sorted(old.keys() & new.keys()):
-        if old[key] != new[key] and not key.startswith("run."):
+    for trait, words in _TRAITS.items():
+        if (had := getattr(stored.outline, trait)) != getattr(wanted.outline, trait):
+            raise refuse(f"its task {'had' if had else 'did not have'} {words}")
+    edit, outline = task_edit(stored, wanted), stored.outline
+    if edit and not plan.settings.run.allow_changed_task:
+        raise changed_task(path, edit)
+    if edit:
+        outline = msgspec.structs.replace(outline, max_steps=wanted.outline.max_steps)
+    settings = resolve(wanted.agent, outline, plan.changes, stored.inherited)
+    tables = {name: plan.tables[name] for name in plan.tables if name == "task"} | _tables(settings)
+    old, new = folder.read_settings(path, stored), folder.learned_from(tables)
+    for key in sorted(old.keys() & new.keys() - ({"training.max_steps"} if edit else set())):
+        if old[key] != new[key]:
             raise refuse(f"{key} was {old[key]!r}, not {new[key]!r}")
-    return replace(plan, manifest=stored)
+    # A counter that earlier training has moved is left out, as it was then.
+    known = wanted.fingerprint if edit or not stored.fingerprint else stored.fingerprint
+    manifest = msgspec.structs.replace(stored, outline=outline, settings=new, fingerprint=known)
+    return replace(plan, manifest=manifest, settings=settings, tables=tables, edited=bool(edit))
+
+
+def task_edit(stored: Manifest, wanted: Manifest) -> str | None:
+    """What in a task has changed since a run began, though the run's networks still fit it."""
+    if stored.outline.max_steps not in (None, wanted.outline.max_steps):
+        return "the time limit"
+    return first_edit(stored.fingerprint, wanted.fingerprint)
+
+
+def changed_task(path: Path, edit: str) -> UsageError:
+    return UsageError(
+        f"The task has changed since {path} was trained: {edit} differs. Choose another folder "
+        "with --out. Or, to train on with the task as it is now, set run.allow_changed_task=true."
+    )
 
 
 def whole_number(name: str, value: Any, least: int, most: int) -> int:

@@ -1,6 +1,6 @@
 """A run folder, opened."""
 
-import contextlib
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,28 +10,30 @@ import jax
 import msgspec
 import numpy as np
 
-from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.policy import Policy
+from subgoal.analysis.checking.findings import Finding
 from subgoal.errors import UsageError, unknown
 from subgoal.learners.learner import Learning
 from subgoal.runs import folder
-from subgoal.runs.checkpoint import Checkpoint
+from subgoal.runs.checkpoint import Checkpoint, SeedNotes
+from subgoal.runs.monitors import evaluation_progress
 from subgoal.runs.plan import whole_number
-from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, read_table
+from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, headers, read_table
 from subgoal.settings.catalogue import TASKS
 from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import section
-from subgoal.settings.records import TrainingSettings
+from subgoal.settings.records import LONGEST_EPISODE, TrainingSettings
 from subgoal.settings.resolution import build_settings
 from subgoal.tasks.goal_file import with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
-from subgoal.training.evaluation import Evaluation, SeedResult, default_episodes, evaluate
+from subgoal.training.driver import closing
+from subgoal.training.evaluation import Candidate, SeedResult, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
-from subgoal.training.runtime import cache_compilations, make_driver
-from subgoal.training.state import networks_of, new_learning
+from subgoal.training.runtime import make_driver
+from subgoal.training.state import count_weights, new_learning
 from subgoal.training.steps import Manner
 
 _MAX_EPISODES = 10_000_000
@@ -42,6 +44,7 @@ class Summary(msgspec.Struct):
     agent: str
     seconds: float
     seeds: list[SeedResult]
+    findings: list[Finding] = []
 
 
 class Run:
@@ -53,11 +56,13 @@ class Run:
         """`outline` is that of `task`, which may differ from the trained one in its time limit."""
         self.path, self.manifest = path, folder.read_manifest(path)
         self.seeds, self.outline = self.manifest.seeds, self.manifest.outline
-        self.stored_settings = folder.read_settings(path)
+        self.stored_settings = folder.read_settings(path, self.manifest)
         adapted: dict[str, object] = {}
         if outline and outline.max_steps != self.outline.max_steps:
             self.outline = msgspec.structs.replace(self.outline, max_steps=outline.max_steps)
-            adapted["training.max_steps"] = outline.max_steps or TrainingSettings().max_steps
+            adapted["training.max_steps"] = min(
+                outline.max_steps or TrainingSettings().max_steps, LONGEST_EPISODE
+            )
         if outline and not outline.compiled:
             adapted["training.driver"] = "host"
         self.settings = build_settings(self.stored_settings | adapted)
@@ -92,13 +97,16 @@ class Run:
     def summary(self) -> Summary:
         """The greedy evaluation that ended training."""
         if not (path := self.path / folder.SUMMARY).exists():
-            raise UsageError(f"{self.path} has not finished. Run its training command again.")
-        return msgspec.json.decode(path.read_bytes(), type=Summary)
+            raise UsageError(
+                f"{self.path} has not finished, or has lost its {folder.SUMMARY}. "
+                "Run its training command again."
+            )
+        return folder.read_json(path, Summary)
 
     @property
     def parameters(self) -> int:
         """How many weights one seed has."""
-        return sum(leaf.size for leaf in jax.tree.leaves(networks_of(self._blank_learning)))
+        return count_weights(self.agent)
 
     def metrics(self, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         """One entry per training episode, by column. `pandas.DataFrame` takes it as it is."""
@@ -112,17 +120,37 @@ class Run:
         """The seconds of wall time at which each seed had trained so many steps and episodes."""
         return self._table(TIMING)
 
-    def policy(self, seed: int | None = None, sample: bool = False) -> Policy:
-        """The agent of one trained seed; by default the first."""
-        return Policy(self.agent, self._networks(seed), self.known_task, sample)
+    def policy(
+        self, seed: int | None = None, sample: bool = False, sample_seed: int | None = None
+    ) -> Policy:
+        """The agent of one trained seed; by default the first.
 
-    def rollout(self, seed: int | None = None, sample: bool = False, env_seed: int = 0) -> Episode:
+        With `sample` it draws its choices, afresh unless a `sample_seed` is given.
+        """
+        if sample_seed is not None:
+            sample_seed = whole_number("sample_seed", sample_seed, 0, 2**63)
+            if not sample:
+                raise UsageError("A sample_seed needs sample=True.")
+        rng = np.random.default_rng(sample_seed) if sample else None
+        return Policy(self.agent, self.agent.deployed(self.learning(seed)), self.known_task, rng)
+
+    def rollout(
+        self,
+        seed: int | None = None,
+        sample: bool = False,
+        env_seed: int = 0,
+        sample_seed: int | None = None,
+    ) -> Episode:
         """One episode, step by step, with goals and why each option ended."""
-        with contextlib.closing(self.task.make_env()) as env:
-            return play(self.policy(seed, sample), self.task, env, env_seed)
+        with closing(self.task.make_env()) as env:
+            return play(self.policy(seed, sample, sample_seed), self.task, env, env_seed)
 
     def evaluate(
-        self, episodes: int | None = None, sample: bool = False, order: Sequence[str] | None = None
+        self,
+        episodes: int | None = None,
+        sample: bool = False,
+        order: Sequence[str] | None = None,
+        progress: bool = False,
     ) -> list[SeedResult]:
         """Every seed on fresh episodes: 1,000, or 100 if the environment is slow.
 
@@ -134,10 +162,20 @@ class Run:
         if episodes is None:
             episodes = default_episodes(seconds, self.task.compiled)
         episodes = whole_number("episodes", episodes, 1, _MAX_EPISODES)
-        driver = make_driver(self.task, self.agent, self.settings, seconds)
-        networks = {seed: self._networks(seed) for seed in self.seeds}
-        found = evaluate(driver, self.agent, networks, episodes, "later", manner)
-        return [self._result(seed, evaluation) for seed, evaluation in found.items()]
+        candidates, trained = {}, {}
+        with Checkpoint(self.path) as saved:
+            for seed in self.seeds:
+                networks = self.agent.deployed(saved.read(self._blank_learning, f"{seed}/learning"))
+                notes = saved.bookmark.seeds.get(seed) if manner == Manner() else None
+                candidates[seed] = Candidate(
+                    networks, math.inf, (notes or SeedNotes()).recent_returns
+                )
+                counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
+                trained[seed] = jax.tree.map(int, saved.read(counts, f"{seed}/experience/progress"))
+        ticker = evaluation_progress() if progress else None
+        with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
+            found = evaluate(driver, self.agent, candidates, episodes, "later", manner, ticker)
+        return [evaluation.of_seed(seed, **trained[seed]) for seed, evaluation in found.items()]
 
     def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
         if not self.settings.goals.hierarchy:
@@ -149,38 +187,27 @@ class Run:
         own = [self.agent.own_goal] * self.settings.goals.own_goal
         return (*map(names.index, order), *own)
 
-    def _result(self, seed: int, evaluation: Evaluation) -> SeedResult:
-        """An evaluation, with how long its seed was trained."""
-        counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
-        trained = self._checkpoint.read(counts, f"{seed}/experience/progress")
-        return evaluation.of_seed(seed, int(trained["steps"]), int(trained["episodes"]))
-
     def learning(self, seed: int | None = None) -> tuple[Learning | None, ...]:
         """Each level's network and optimiser, from the bottom."""
         if seed is not None and seed not in self.seeds:
             first, last = self.seeds[0], self.seeds[-1]
             raise UsageError(f"{self.path} has no seed {seed}. It has {first} to {last}.")
         prefix = f"{self.seeds[0] if seed is None else seed}/learning"
-        return self._checkpoint.read(self._blank_learning, prefix)
-
-    def _networks(self, seed: int | None) -> Networks:
-        return self.agent.deployed(self.learning(seed))
+        with Checkpoint(self.path) as saved:
+            return saved.read(self._blank_learning, prefix)
 
     @cached_property
     def _blank_learning(self) -> tuple[Learning | None, ...]:
         return new_learning(self.agent, seed=0)
 
-    @cached_property
-    def _checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.path)
-
     def _table(self, name: str, only: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        return read_table(self.path / name, self._checkpoint.bookmark.table_bytes[name], only)
+        with Checkpoint(self.path) as saved:
+            mark = saved.bookmark.tables[name]
+        return read_table(self.path / name, headers(self.agent)[name], mark, only)
 
 
 def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
     """Open a run folder. It holds no code, so a task of your own is passed again."""
-    cache_compilations()
     run = Run(Path(path).expanduser())
     if task is None:
         return run

@@ -11,15 +11,19 @@ from pathlib import Path
 from subgoal.agents.agent import Agent
 from subgoal.agents.tally import columns
 from subgoal.runs import checkpoint
-from subgoal.runs.checkpoint import Bookmark
+from subgoal.runs.checkpoint import Bookmark, SeedNotes
 from subgoal.runs.lane import Lane
 from subgoal.runs.monitors import Callback, Monitor, Status
 from subgoal.runs.plan import Plan
-from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, EpisodeTable, Table
-from subgoal.training.driver import Budget, Chunk, Driver, Group, in_threads
-from subgoal.training.evaluation import Evaluation, Occasion, default_episodes, evaluate
+from subgoal.runs.tables import EVALUATIONS, TIMING, Tables
+from subgoal.training.driver import Budget, Chunk, Driver, Group, Ticker
+from subgoal.training.evaluation import Candidate, Evaluation, Occasion, default_episodes, evaluate
+from subgoal.training.threads import in_threads
 
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
+_EVALUATION_SHARE = 0.5
+"""Of a seed's training steps: for a full evaluation, and for all the short ones together."""
+_LEAST_EVALUATION_STEPS = 2_000
 _SAVING_SHARE = 0.05
 """Large checkpoints are spaced out so that they take no more of the time than this."""
 
@@ -36,15 +40,12 @@ class Session:
     ) -> None:
         self.plan, self.path, self.agent = plan, path, agent
         self.driver, self.groups = driver, groups
-        lanes = (Lane(group, index) for group in groups for index in range(len(group.seeds)))
-        self.lanes = {lane.seed: lane for lane in lanes}
-        saved = {name: bookmark.table_bytes.get(name, 0) for name in (METRICS, EVALUATIONS, TIMING)}
-        counts = ["seed", "steps", "episodes"]
-        self._episodes = EpisodeTable(path / METRICS, agent, saved[METRICS])
-        self._evaluations = Table(
-            path / EVALUATIONS, [*counts, "return", "success"], saved[EVALUATIONS]
-        )
-        self._timing = Table(path / TIMING, [*counts, "seconds"], saved[TIMING])
+        self.lanes = {
+            seed: Lane(group, index, bookmark.seeds.get(seed, SeedNotes()))
+            for group in groups
+            for index, seed in enumerate(group.seeds)
+        }
+        self._tables = Tables(path, agent, bookmark.tables)
         self._began = time.monotonic() - bookmark.seconds
         self._return_column = columns(agent.outline).index("return")
 
@@ -53,45 +54,73 @@ class Session:
         return time.monotonic() - self._began
 
     def train(
-        self, monitors: Sequence[Monitor], callback: Callback | None, target: float | None
+        self,
+        monitor: Monitor | None,
+        log: Monitor | None,
+        callback: Callback | None,
+        target: float | None,
     ) -> None:
-        """Until every seed has stopped. After Ctrl-C it saves, then raises `KeyboardInterrupt`."""
+        """Until every seed has stopped. After Ctrl-C it saves, then raises `KeyboardInterrupt`.
+
+        `log` is told only of what a checkpoint holds, so that a resumed run repeats nothing.
+        """
+        wanted = math.inf if target is None else target
         for lane in self.lanes.values():
-            if lane.has_spent(self.plan.budget):
+            confirmed = lane.confirmed_return is not None and lane.confirmed_return >= wanted
+            if confirmed or lane.has_spent(self.plan.budget):
                 lane.stop()
         marks = self.plan.settings.run.evaluations or 1
         interval = self.plan.settings.run.checkpoint_seconds
-        next_save, unsaved, compiled = self.seconds + interval, False, False
+        next_save, unsaved, compiled = self.seconds + interval, list[Status](), False
         with _deferred_interrupt() as interrupted:
             while not interrupted.is_set() and (active := self._active()):
                 stages = {lane.seed: lane.next_stage(self.plan.budget, marks) for lane in active}
-                chunks, compiled, unsaved = self._advance(stages, compiled), True, True
-                statuses = self._record(chunks, stages)
-                for monitor in monitors:
+                chunks, compiled = self._advance(stages, compiled), True
+                unsaved += (statuses := self._record(chunks, stages))
+                if monitor:
                     monitor(statuses)
-                self._stop_finished(statuses, callback, target)
+                self._stop_finished(statuses, callback, wanted)
                 if self.seconds >= next_save:
-                    spacing, unsaved = self._save() / _SAVING_SHARE, False
+                    spacing = self._save(log, unsaved) / _SAVING_SHARE
                     next_save = self.seconds + (max(interval, spacing) if interval else 0)
             if unsaved:
-                self._save()
+                self._save(log, unsaved)
         if interrupted.is_set():
             raise KeyboardInterrupt
 
     def evaluate(
-        self, lanes: Sequence[Lane], occasion: Occasion, episodes: int = 0
+        self, lanes: Sequence[Lane], occasion: Occasion, ticker: Ticker | None = None
     ) -> dict[int, Evaluation]:
-        plan = self.plan
-        episodes = episodes or plan.settings.run.evaluation_episodes
-        episodes = episodes or default_episodes(plan.step_seconds, plan.task.compiled)
-        networks = {lane.seed: self.agent.deployed(lane.state.learning) for lane in lanes}
-        return evaluate(self.driver, self.agent, networks, episodes, occasion) if lanes else {}
+        """In full. Unless the user gave a number of episodes, it costs a share of training."""
+        plan, given = self.plan, self.plan.settings.run.evaluation_episodes
+        episodes = given or default_episodes(plan.step_seconds, plan.task.compiled)
+        candidates = {
+            lane.seed: Candidate(
+                self.agent.deployed(lane.state.learning),
+                math.inf if given else max(_LEAST_EVALUATION_STEPS, _EVALUATION_SHARE * lane.steps),
+                lane.notes.recent_returns if occasion == "final" else (),
+            )
+            for lane in lanes
+        }
+        return evaluate(self.driver, self.agent, candidates, episodes, occasion, ticker=ticker)
 
-    def _note_evaluations(self, evaluations: dict[int, Evaluation]) -> None:
-        self._evaluations.append(
-            (*self.lanes[seed].counts, e.mean_return, math.nan if e.success is None else e.success)
-            for seed, e in evaluations.items()
-        )
+    def _evaluate_briefly(self, lanes: Sequence[Lane]) -> dict[int, Evaluation]:
+        """A seed whose long episodes have used up its allowance is passed over for now."""
+        settings, candidates = self.plan.settings, {}
+        given, driver = settings.run.interim_episodes, settings.training.driver
+        for lane in lanes:
+            allowance = _LEAST_EVALUATION_STEPS / 2 + _EVALUATION_SHARE * lane.steps
+            left = math.inf if given or driver == "compiled" else allowance - lane.interim_steps
+            if left > 0:
+                candidates[lane.seed] = Candidate(self.agent.deployed(lane.state.learning), left)
+        episodes = given or _INTERIM_EPISODES[driver]
+        found, rows = evaluate(self.driver, self.agent, candidates, episodes, "interim"), []
+        for seed, each in found.items():
+            self.lanes[seed].interim_steps += each.length * each.evaluated
+            success = math.nan if each.success is None else each.success
+            rows.append((*self.lanes[seed].counts, each.mean_return, success))
+        self._tables.append(EVALUATIONS, rows)
+        return found
 
     def _active(self) -> list[Lane]:
         return [lane for lane in self.lanes.values() if lane.active]
@@ -111,14 +140,13 @@ class Session:
         lanes = [self.lanes[seed] for seed in chunks]
         for lane, chunk in zip(lanes, chunks.values(), strict=True):
             lane.record(chunk, self._return_column)
-        self._episodes.add(chunks)
-        self._timing.append((*self.lanes[seed].counts, self.seconds) for seed in chunks)
+        self._tables.add_episodes(chunks)
+        self._tables.append(TIMING, [(*lane.counts, self.seconds) for lane in lanes])
         settings = self.plan.settings
         due = [
             lane for lane in lanes if settings.run.evaluations and lane.has_spent(stages[lane.seed])
         ]
-        evaluations = self.evaluate(due, "interim", _INTERIM_EPISODES[settings.training.driver])
-        self._note_evaluations(evaluations)
+        evaluations = self._evaluate_briefly(due)
         return [
             Status(
                 *lane.counts,
@@ -130,9 +158,9 @@ class Session:
         ]
 
     def _stop_finished(
-        self, statuses: Sequence[Status], callback: Callback | None, target: float | None
+        self, statuses: Sequence[Status], callback: Callback | None, wanted: float
     ) -> None:
-        hopeful, wanted = [], math.inf if target is None else target
+        hopeful = []
         for status in statuses:
             lane = self.lanes[status.seed]
             if (callback and callback(status)) or lane.has_spent(self.plan.budget):
@@ -142,16 +170,19 @@ class Session:
         # A short evaluation can be lucky, so a full one has to agree.
         for seed, full in self.evaluate(hopeful, "later").items():
             if full.mean_return >= wanted:
+                self.lanes[seed].confirmed_return = full.mean_return
                 self.lanes[seed].stop()
 
-    def _save(self) -> float:
+    def _save(self, log: Monitor | None, unsaved: list[Status]) -> float:
         """Returns the seconds that it took."""
-        start = self.seconds
-        tables = (self._episodes, self._evaluations, self._timing)
-        bookmark = Bookmark({table.path.name: table.secure() for table in tables}, start)
-        checkpoint.save(
-            self.path, {seed: lane.state for seed, lane in self.lanes.items()}, bookmark
+        start, lanes = self.seconds, self.lanes.items()
+        bookmark = Bookmark(
+            self._tables.secure(), start, {seed: lane.notes for seed, lane in lanes}
         )
+        checkpoint.save(self.path, {seed: lane.state for seed, lane in lanes}, bookmark)
+        if log:
+            log(unsaved)
+        unsaved.clear()
         return self.seconds - start
 
 

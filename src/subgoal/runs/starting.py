@@ -5,15 +5,16 @@ from pathlib import Path
 import equinox as eqx
 import jax
 import msgspec
-import psutil
 
 from subgoal.agents.agent import Agent
 from subgoal.errors import UsageError
-from subgoal.networks.blanks import widen
-from subgoal.runs import folder
+from subgoal.machine import free_bytes
+from subgoal.networks.blanks import blanks_like, widen
+from subgoal.runs import checkpoint, folder
+from subgoal.runs.checkpoint import Bookmark, Checkpoint
 from subgoal.runs.plan import Plan
 from subgoal.runs.run import Run, load
-from subgoal.training.state import State, new_state
+from subgoal.training.state import State, controller_from, new_state
 
 _COPIES = 2
 """Starting or resuming copies the state to the device."""
@@ -27,12 +28,17 @@ def refuse_if_too_large(plan: Plan, shapes: State) -> None:
     def size(tree: object) -> float:
         return bytes_needed(tree) * len(plan.manifest.seeds) / 1e9
 
-    if (needed := size(shapes)) > (free := psutil.virtual_memory().available / 1e9):
+    if (needed := size(shapes)) > (free := free_bytes() / 1e9):
         raise UsageError(
             f"This run needs {needed:,.1f} GB of memory, "
             f"{size(shapes.experience.rings):,.1f} GB of it for replay, "
             f"and {free:,.1f} GB is free. "
             "Lower controller.replay, meta.replay, training.envs or the number of seeds."
+        )
+    if len(plan.manifest.seeds) > (most := checkpoint.most_seeds(shapes)):
+        raise UsageError(
+            f"One run of this agent can hold at most {most:,} seeds. Train the rest in another, "
+            "with --seed and its own --out."
         )
 
 
@@ -47,8 +53,9 @@ def find_donor(plan: Plan) -> Run | None:
 
 
 def with_donor_scaling(plan: Plan, donor: Run) -> folder.Manifest:
-    """A controller must go on reading observations as it learned to."""
-    outline = msgspec.structs.replace(plan.manifest.outline, parts=donor.outline.parts)
+    """A controller must go on reading observations, and scaling actions, as it learned to."""
+    learned = {"parts": donor.outline.parts, "actions": donor.outline.actions}
+    outline = msgspec.structs.replace(plan.manifest.outline, **learned)
     return msgspec.structs.replace(plan.manifest, outline=outline)
 
 
@@ -64,8 +71,22 @@ def new_states(plan: Plan, agent: Agent, shapes: State, donor: Run | None) -> li
                 "controller.* network settings and goals.own_goal as that run has."
             )
         if donor.settings.controller.learner == plan.settings.controller.learner:
-            own = own._replace(extra=given.extra)
-        states[index] = state._replace(
-            learning=(own._replace(network=given.network), *state.learning[1:])
-        )
+            own = own._replace(network=given.network, extra=given.extra)
+        else:
+            # Its own target or averaged network has to start from the donor's too.
+            own = controller_from(agent, donor.agent.levels[0].learner.deployed(given))
+        states[index] = state._replace(learning=(own, *state.learning[1:]))
     return states
+
+
+def resumed_states(plan: Plan, path: Path, shapes: State) -> tuple[list[State], Bookmark]:
+    """After an edit to the task, episodes in flight and what was measured on it are given up."""
+    seeds = plan.manifest.seeds
+    with Checkpoint(path) as saved:
+        if not plan.edited:
+            return [saved.read(shapes, str(seed), to_device=True) for seed in seeds], saved.bookmark
+        states = [saved.read(shapes._replace(worlds=None), str(seed)) for seed in seeds]
+    states = [
+        each.without_episodes()._replace(worlds=blanks_like(shapes.worlds)) for each in states
+    ]
+    return states, msgspec.structs.replace(saved.bookmark, seeds={})

@@ -1,68 +1,68 @@
 """The run's CSV files. They only grow, and a checkpoint records how much of each counts."""
 
-import csv
 import io
 import os
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from subgoal.agents.agent import Agent
 from subgoal.agents.tally import columns
-from subgoal.errors import SubgoalError
-from subgoal.runs.files import writing
+from subgoal.runs.files import write_bytes, writing
+from subgoal.runs.table_text import WHOLE, Mark, format_header, format_rows, saved_text
 from subgoal.training.driver import Chunk
 
 METRICS, EVALUATIONS, TIMING = "metrics.csv", "evaluations.csv", "timing.csv"
-_WHOLE = ("seed", "episode", "episodes", "steps", "length")
 
 
-class Table:
-    def __init__(self, path: Path, header: Sequence[str], saved_bytes: int) -> None:
-        """Rows past `saved_bytes` came after the checkpoint, and are about to be made again."""
-        self.path = path
-        self._format = ",".join("%d" if name in _WHOLE else "%.7g" for name in header) + "\n"
-        if saved_bytes > (path.stat().st_size if path.exists() else 0):
-            raise SubgoalError(f"{path} has lost rows. Restore it, or train into a new folder.")
-        with writing(path), path.open("a", encoding="utf-8", newline="") as file:
-            file.truncate(saved_bytes)
-            if not saved_bytes:
-                csv.writer(file, lineterminator="\n").writerow(header)
-
-    def append(self, rows: Iterable[Sequence[float]]) -> None:
-        if text := "".join(self._format % tuple(row) for row in rows):
-            with writing(self.path), self.path.open("ab") as file:
-                file.write(text.encode())
-
-    def secure(self) -> int:
-        """Put it on the disk, and return its size."""
-        with writing(self.path), self.path.open("ab") as file:
-            os.fsync(file.fileno())
-            return file.tell()
+def headers(agent: Agent) -> dict[str, list[str]]:
+    """An episode's row has only the columns that mean something for the agent."""
+    episode = [name for name in columns(agent.outline) if _applies(agent, name)]
+    counts = ["seed", "steps", "episodes"]
+    return {
+        METRICS: ["seed", "episode", "steps", *episode],
+        EVALUATIONS: [*counts, "return", "success"],
+        TIMING: [*counts, "seconds"],
+    }
 
 
-class EpisodeTable(Table):
-    """One row per training episode, with only the columns that mean something for the agent."""
+class Tables:
+    """For writing. Rows past a mark came after the checkpoint, and will be made again."""
 
-    def __init__(self, path: Path, agent: Agent, saved_bytes: int) -> None:
-        names = columns(agent.outline)
-        self._kept = [index for index, name in enumerate(names) if _applies(agent, name)]
-        header = ["seed", "episode", "steps", *(names[index] for index in self._kept)]
-        super().__init__(path, header, saved_bytes)
+    def __init__(self, folder: Path, agent: Agent, marks: Mapping[str, Mark]) -> None:
+        self._folder, self._headers = folder, headers(agent)
+        self._kept = list(map(columns(agent.outline).index, self._headers[METRICS][3:]))
+        texts = {
+            name: saved_text(folder / name, header, marks[name]) if marks else format_header(header)
+            for name, header in self._headers.items()
+        }
+        for name, text in texts.items():
+            write_bytes(folder / name, text)
+        self._marks = {name: Mark(len(text), zlib.crc32(text)) for name, text in texts.items()}
 
-    @staticmethod
-    def _numbers(chunk: Chunk) -> np.ndarray:
-        return np.arange(chunk.episodes - len(chunk.rows), chunk.episodes) + 1
+    def append(self, name: str, rows: Iterable[Sequence[float]]) -> None:
+        if text := format_rows(self._headers[name], rows):
+            path, mark = self._folder / name, self._marks[name]
+            with writing(path), path.open("ab") as file:
+                file.write(text)
+            self._marks[name] = Mark(mark.size + len(text), zlib.crc32(text, mark.checksum or 0))
 
-    def add(self, chunks: dict[int, Chunk]) -> None:
-        blocks = (
-            np.column_stack(
-                [np.full(len(c.rows), seed), self._numbers(c), c.ended_at, c.rows[:, self._kept]]
-            )
-            for seed, c in chunks.items()
-        )
-        self.append(row for block in blocks for row in block.tolist())
+    def add_episodes(self, chunks: Mapping[int, Chunk]) -> None:
+        def block(seed: int, chunk: Chunk) -> list[list[float]]:
+            numbers = np.arange(chunk.episodes - len(chunk.rows), chunk.episodes) + 1
+            counts = [np.full(len(numbers), seed), numbers, chunk.ended_at]
+            return np.column_stack([*counts, chunk.rows[:, self._kept]]).tolist()
+
+        self.append(METRICS, (row for pair in chunks.items() for row in block(*pair)))
+
+    def secure(self) -> dict[str, Mark]:
+        """Put them on the disk."""
+        for path in map(self._folder.joinpath, self._marks):
+            with writing(path), path.open("ab") as file:
+                os.fsync(file.fileno())
+        return dict(self._marks)
 
 
 def _applies(agent: Agent, column: str) -> bool:
@@ -78,18 +78,17 @@ def _applies(agent: Agent, column: str) -> bool:
 
 
 def read_table(
-    path: Path, saved_bytes: int, only: Sequence[str] | None = None
+    path: Path, header: Sequence[str], mark: Mark, only: Sequence[str] | None = None
 ) -> dict[str, np.ndarray]:
     """Columns by name, ordered by seed. Names in `only` that the table lacks are left out."""
-    with path.open("rb") as file:
-        text = io.StringIO(file.read(saved_bytes).decode(), newline="")
-    header = next(csv.reader(text))
+    text = saved_text(path, header, mark)[len(format_header(header)) :]
     wanted = [name for name in header if only is None or name in (*only, "seed")]
     values = np.zeros((0, len(wanted)))
-    if lines := text.readlines():
-        values = np.loadtxt(lines, delimiter=",", usecols=list(map(header.index, wanted)), ndmin=2)
+    if text:
+        used = list(map(header.index, wanted))
+        values = np.loadtxt(io.BytesIO(text), delimiter=",", usecols=used, ndmin=2)
     values = values[np.argsort(values[:, 0], kind="stable")]
     return {
-        name: column.astype(int) if name in _WHOLE else column
+        name: column.astype(int) if name in WHOLE else column
         for name, column in zip(wanted, values.T, strict=True)
     }

@@ -8,23 +8,26 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from subgoal.agents.agent import Agent
+from subgoal.analysis.checking.findings import unread_text
 from subgoal.errors import UsageError, import_extra
-from subgoal.garbage import collected_seldom
-from subgoal.runs import checkpoint, folder, starting
-from subgoal.runs.checkpoint import Bookmark, Checkpoint
+from subgoal.runs import checkpoint, folder, migration, outputs, starting
+from subgoal.runs.checkpoint import Bookmark
 from subgoal.runs.curve import draw_curve
-from subgoal.runs.monitors import Callback, progress_bar, tensorboard
+from subgoal.runs.monitors import Callback, evaluation_progress, progress_bar, tensorboard
 from subgoal.runs.plan import Plan, continue_plan, make_plan
 from subgoal.runs.run import Run, Summary
 from subgoal.runs.session import Session
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.tasks.fingerprint import fingerprint, steady
 from subgoal.tasks.goal_file import GoalSource
 from subgoal.tasks.task import Task
+from subgoal.training.driver import closing
 from subgoal.training.runtime import make_driver
 
 
-@collected_seldom()
 def train(
     task: str | Path | Task,
     agent: str = DEFAULT_AGENT,
@@ -69,8 +72,13 @@ def train(
     )
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
+    for finding in unread_text(plan.manifest.outline):
+        print(finding.message, file=sys.stderr)
     run = carry_out(plan, path, target, callback, progress, _say_how_to_resume)
-    draw_curve(run)
+    try:
+        draw_curve(run)
+    except UsageError as error:
+        print(f"The learning curve is not drawn. {error}", file=sys.stderr)
     return run
 
 
@@ -91,48 +99,64 @@ def carry_out(
         plan = dataclasses.replace(plan, manifest=starting.with_donor_scaling(plan, donor))
     manifest = plan.manifest
     agent = Agent(plan.settings, manifest.outline)
-    driver = make_driver(plan.task, agent, plan.settings, plan.step_seconds)
+    driver = make_driver(
+        plan.task, agent, plan.settings, plan.step_seconds, plan.rewards + manifest.outline.rewards
+    )
     starting.refuse_if_too_large(plan, driver.shapes)
     states, bookmark = starting.new_states(plan, agent, driver.shapes, donor), Bookmark()
 
     title = f"{manifest.task} {manifest.agent}"
     path = path or folder.unused_folder(Path("runs"), title)
-    with folder.sole_writer(path), contextlib.ExitStack() as stack:
-        if checkpoint.find(path):
-            saved = Checkpoint(path)
-            states = [
-                saved.read(driver.shapes, str(seed), to_device=True) for seed in manifest.seeds
-            ]
-            bookmark = saved.bookmark
-        folder.write_description(path, manifest, plan.tables)
-        groups = [stack.enter_context(contextlib.closing(g)) for g in driver.groups(states)]
+    with folder.sole_writer(path), closing(driver), contextlib.ExitStack() as stack:
+        if saved := checkpoint.find(path):
+            states, bookmark = starting.resumed_states(plan, path, driver.shapes)
+            outputs.save_outputs(path, {})
+            migration.keep_originals(path, saved)
+        elif (path / folder.SUMMARY).exists():
+            raise UsageError(
+                f"{path} holds a finished run whose checkpoints are gone, so it cannot go on. "
+                "Choose another folder with --out."
+            )
+        else:
+            folder.write_description(path, manifest, plan.tables)
+        groups = [stack.enter_context(closing(group)) for group in driver.groups(states)]
         del states
         session = Session(plan, path, agent, driver, groups, bookmark)
-        monitors = [stack.enter_context(tensorboard(path))] if plan.settings.run.tensorboard else []
-        if progress:
-            monitors.append(
-                stack.enter_context(progress_bar(title, plan.budget, len(manifest.seeds)))
-            )
+        # Only now is it sure that the run can go on.
         (path / folder.SUMMARY).unlink(missing_ok=True)
+        folder.write_description(path, manifest, plan.tables)
+        stack.callback(_forget_what_training_changed, plan, path)
+        log = stack.enter_context(tensorboard(path)) if plan.settings.run.tensorboard else None
+        bar = progress_bar(title, plan.budget, len(manifest.seeds)) if progress else None
         try:
-            session.train(monitors, callback, target)
+            with bar or contextlib.nullcontext() as monitor:
+                session.train(monitor, log, callback, target)
         except KeyboardInterrupt:
             if on_interrupt:
                 on_interrupt(path)
             raise
-        folder.write_json(path / folder.SUMMARY, _summarise(session))
+        folder.write_json(path / folder.SUMMARY, _summarise(session, progress))
     return Run(path, plan.task)
+
+
+def _forget_what_training_changed(plan: Plan, path: Path) -> None:
+    """In a notebook, a counter or a log in the task's code would otherwise pass for an edit."""
+    before, now = plan.manifest.fingerprint, fingerprint(plan.task)
+    if len(kept := steady(now, before)) < len(before):
+        manifest = msgspec.structs.replace(plan.manifest, fingerprint=kept)
+        folder.write_json(path / folder.MANIFEST, manifest)
 
 
 def _say_how_to_resume(path: Path) -> None:
     print(f"Stopped. To resume, train the same again with --out {path}", file=sys.stderr)
 
 
-def _summarise(session: Session) -> Summary:
+def _summarise(session: Session, progress: bool) -> Summary:
     lanes, manifest = session.lanes, session.plan.manifest
-    seconds = session.seconds
+    seconds, ticker = session.seconds, evaluation_progress() if progress else None
     results = [
         evaluation.of_seed(seed, lanes[seed].steps, lanes[seed].episodes)
-        for seed, evaluation in session.evaluate(list(lanes.values()), "final").items()
+        for seed, evaluation in session.evaluate(list(lanes.values()), "final", ticker).items()
     ]
-    return Summary(task=manifest.task, agent=manifest.agent, seconds=seconds, seeds=results)
+    findings = list(unread_text(manifest.outline))
+    return Summary(manifest.task, manifest.agent, seconds, results, findings)

@@ -1,7 +1,9 @@
 """What an agent needs to know of a task, as plain data. A run folder stores it."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec.structs import force_setattr
 
 from subgoal.settings.catalogue import Record
 
@@ -9,15 +11,25 @@ OWN_GOAL = "(task)"
 """The built-in choice that pursues the task's own reward."""
 
 
+Key = Any
+"""Of a `Dict` or `Tuple` space: text, a number, None, or a tuple of those."""
+
+
+def _with_tuples(keys: Any) -> Any:
+    """JSON has only lists."""
+    return tuple(map(_with_tuples, keys)) if isinstance(keys, list | tuple) else keys
+
+
 class Part(Record, frozen=True):
     """One array of the observation, and how it is read."""
 
-    path: tuple[str | int, ...]
+    path: tuple[Key, ...]
     """The keys that lead to it in a `Dict` or `Tuple` observation."""
     kind: Literal["numbers", "categories", "image"]
     shape: tuple[int, ...]
     dtype: str
-    offset: tuple[float, ...] = (0.0,)
+    """As it is stored in replay."""
+    offset: tuple[int | float, ...] = (0.0,)
     """Subtracted first: one entry for all elements, or one each."""
     scale: tuple[float, ...] = (1.0,)
     """The divisor of numbers and images, or how many categories there are."""
@@ -25,6 +37,17 @@ class Part(Record, frozen=True):
     """Subtracted from a grid's one-hot features, or its constant cells would drown the rest."""
     rows_axis: int = 0
     """An image's rows; its columns follow, and every other axis counts as channels."""
+    shared_axes: tuple[int, ...] = ()
+    """Along these, elements share an entry of `offset` and `scale`."""
+    declared: bool = False
+    """The space lists these categories, so no other value may come."""
+    squashed: bool = False
+    """Passed through asinh, which tames values far beyond those that random play met."""
+    prescaled: bool = False
+    """Standardised before it is stored, because 32 bits would not hold the raw values."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "path", _with_tuples(self.path))
 
     @property
     def features(self) -> int:
@@ -35,15 +58,28 @@ class Part(Record, frozen=True):
 
 
 class Actions(Record, frozen=True):
-    kind: Literal["discrete", "multi-discrete", "continuous"]
-    shape: tuple[int, ...]
-    dtype: str
-    offset: tuple[float, ...]
+    kind: Literal["discrete", "multi-discrete", "continuous", "tuple", "dict"]
+    shape: tuple[int, ...] = ()
+    dtype: str = ""
+    offset: tuple[int | float, ...] = ()
     """Per element, the first choice, or the middle of the range."""
-    scale: tuple[float, ...]
+    scale: tuple[float, ...] = ()
     """Per element, the number of choices, or half the range."""
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
+    unbounded: tuple[bool, ...] = ()
+    """Per element, if any is. Its choice passes through sinh, to reach actions of any size."""
+    keys: tuple[Key, ...] = ()
+    parts: tuple["Actions", ...] = ()
+    """Those of a `Tuple` or `Dict`. A choice is all of theirs, end to end."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "keys", _with_tuples(self.keys))
+
+    @property
+    def size(self) -> int:
+        """The numbers in a choice."""
+        return len(self.scale) + sum(part.size for part in self.parts)
 
 
 class GoalOutline(Record, frozen=True):

@@ -1,6 +1,7 @@
 """From what users type (dotted keys, `KEY=VALUE`, TOML files) to checked records."""
 
 import math
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -26,8 +27,10 @@ def read_text(path: str | Path) -> str:
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
+        if line := re.search(r"at line (\d+)", str(error)):
+            refuse_curly_quotes(text.split("\n")[int(line[1]) - 1], f"Line {line[1]} of {path}")
         raise UsageError(f"{path} is not valid TOML: {error}.") from error
 
 
@@ -39,7 +42,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     try:
         return key, tomllib.loads(f"value = {value}")["value"]
     except tomllib.TOMLDecodeError:
+        refuse_curly_quotes(value, f"The setting {text}")
         return key, value
+
+
+def refuse_curly_quotes(text: str, source: str) -> None:
+    """Word processors put them in place of straight ones. An apostrophe in a word is none."""
+    if found := re.search(r"[“”„]|(?<!\w)[‘’‚]", text):
+        raise UsageError(f'{source} has a curly quote, {found[0]}. Type a straight one: ".')
 
 
 def flatten(tables: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -52,13 +52,24 @@ _PPO_WHEN: dict[Trait, Changes] = {
     "places": {**_FLAT_WHEN["places"], **_meta(highlights=128)},
 }
 _SHAPED = {"goals.hierarchy": False}
-_FLAT = _SHAPED | {"goals.bonus": 0.0} | _controller(sees=["observation", "choice"])
+_UNPAID = _SHAPED | {"goals.bonus": 0.0}
+_FLAT = _UNPAID | {"goals.ease_costs": False} | _controller(sees=["observation", "choice"])
+_FEEDFORWARD = _FLAT | _controller(memory="none", sees=["observation"])
+_PUBLISHED_PPO = (
+    _FEEDFORWARD
+    | {"training.envs": 32, "training.period": 64}
+    | _controller(trace_length=64, epochs=10, minibatches=32, learning_rate=0.0003)
+    | _controller(gamma=0.99, trace_decay=0.95, adaptive_clip=False, max_gradient=0.0)
+    | _controller(entropy=0.0, barrier=0.0, average=1.0)
+    | _controller(layers=[], head_layers=[64, 64], normalise=False)
+)
 
 _PLAIN = {
     "goals.timeout": 0,
     "goals.own_goal": False,
     "goals.offer_held": True,
     "goals.bonus": 0.0,
+    "goals.ease_costs": False,
 } | _both(
     sees=["observation"],
     semi_markov=False,
@@ -145,11 +156,9 @@ AGENTS = {
     ),
     "r-ppo": Preset("The default without hierarchy", _FLAT, _FLAT_WHEN),
     "r-ppo-shaped": Preset("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
-    "ppo": Preset(
-        "The default without memory or hierarchy",
-        _FLAT | _controller(memory="none", sees=["observation"]),
-        _FLAT_WHEN,
-    ),
+    "r-ppo-unpaid": Preset("r-ppo-shaped without the bonus", _UNPAID, _FLAT_WHEN),
+    "ppo": Preset("The default without memory or hierarchy", _FEEDFORWARD, _FLAT_WHEN),
+    "ppo-published": Preset("PPO with the loss and settings of Schulman (2017)", _PUBLISHED_PPO),
     "rh-reinforce": Preset(
         "The paper: a GRU meta-controller, REINFORCE",
         _PAPER | _meta(layers=[], memory="gru"),

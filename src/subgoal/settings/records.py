@@ -11,6 +11,8 @@ def _about(description: str, **bounds: Any) -> Meta:
     return Meta(description=description, **bounds)
 
 
+LONGEST_EPISODE = 10_000_000
+
 Width = Annotated[int, Meta(ge=1, le=8192)]
 Input = Literal["observation", "choice", "goals", "memory below"]
 
@@ -37,6 +39,9 @@ class LevelSettings(Record, frozen=True):
     normalise: Annotated[bool, _about("layer normalisation in those layers")] = True
     memory: Annotated[Literal["none", "gru", "lstm"], _about("the recurrent cell")] = "gru"
     memory_size: Annotated[int, _about("its width", ge=1, le=8192)] = 64
+    forgets: Annotated[
+        bool, _about("keep the network's size, and blank its memory and last choice on every step")
+    ] = False
     bypass: Annotated[bool, _about("the heads also see the memory's input")] = True
     head_layers: Annotated[tuple[Width, ...], _about("dense layers in each head")] = (64,)
 
@@ -51,6 +56,9 @@ class LevelSettings(Record, frozen=True):
     epochs: Annotated[int, _about("passes over a batch", ge=1, le=1000)] = 4
     minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
+    adaptive_clip: Annotated[
+        bool, _about("widen that for rare choices; false gives the published 1 ± clip")
+    ] = True
     entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.04
     barrier: Annotated[float, _about("weight that keeps every choice a little likely", ge=0)] = 0.01
     trace_decay: Annotated[float, _about("λ: how far targets look past one step", ge=0, le=1)] = 0.8
@@ -108,6 +116,7 @@ class GoalSettings(Record, frozen=True):
     ] = 0.01
     offer_held: Annotated[bool, _about("offer a goal that already holds")] = False
     bonus: Annotated[float, _about("paid when a goal is first met in an episode", ge=0)] = 0.5
+    ease_costs: Annotated[bool, _about("the task's costs start out light, given goals")] = True
     fade: Annotated[
         float, _about("rewarded episodes over which the bonus fades and costs come in", gt=0)
     ] = 500.0
@@ -123,7 +132,7 @@ class TrainingSettings(Record, frozen=True):
         bool, _about("the thesis's own settings for its agents, not the faster ones")
     ] = False
     max_steps: Annotated[
-        int, _about("an episode is truncated here at the latest", ge=1, le=10_000_000)
+        int, _about("an episode is truncated here at the latest", ge=1, le=LONGEST_EPISODE)
     ] = 10_000
     restarts: Annotated[
         float, _about("share of environments that restart from places already reached", ge=0, lt=1)
@@ -135,13 +144,22 @@ class RunSettings(Record, frozen=True):
     """These do not change what is learned, so they may differ when a run resumes."""
 
     evaluation_episodes: Annotated[
-        int, _about("in the final evaluation; 0 for 1,000, or 100 if slow", ge=0, le=10_000_000)
+        int, _about("in the final evaluation; 0 for up to 1,000", ge=0, le=10_000_000)
     ] = 0
     evaluations: Annotated[int, _about("short ones spread over training", ge=0, le=10_000)] = 10
+    interim_episodes: Annotated[
+        int, _about("in each of those; 0 for 100 in JAX, and otherwise up to 16", ge=0, le=100_000)
+    ] = 0
     checkpoint_seconds: Annotated[float, _about("time between checkpoints", ge=0)] = 15.0
     workers: Annotated[
         int, _about("processes that step a seed's environments; -1 as it pays", ge=-1, le=1024)
     ] = -1
+    single_instance: Annotated[
+        bool, _about("seeds and evaluation share one environment; on if you set training.envs=1")
+    ] = False
+    allow_changed_task: Annotated[
+        bool, _about("train on, though the task's code has been edited since the run began")
+    ] = False
     tensorboard: Annotated[bool, _about("log for TensorBoard in the run folder")] = False
 
 
@@ -162,6 +180,7 @@ LEARNER_SETTINGS: dict[str, set[str]] = {
         "epochs",
         "minibatches",
         "clip",
+        "adaptive_clip",
         "entropy",
         "barrier",
         "average",

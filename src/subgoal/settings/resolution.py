@@ -1,5 +1,6 @@
 """Defaults, then the agent's preset, then the user's changes, checked as a whole."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,13 @@ from subgoal.errors import UsageError, unknown
 from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import build_record, section
 from subgoal.settings.presets import AGENTS, Preset, Trait
-from subgoal.settings.records import LEARNER_SETTINGS, SECTIONS, LevelSettings, Settings
+from subgoal.settings.records import (
+    LEARNER_SETTINGS,
+    LONGEST_EPISODE,
+    SECTIONS,
+    LevelSettings,
+    Settings,
+)
 
 _SCRIPTED_MAX_STEPS = 1_000_000
 _RESTARTS = 0.75
@@ -21,8 +28,16 @@ def find_agent(name: str) -> Preset:
     return AGENTS[name]
 
 
-def resolve(agent: str, outline: Outline, changes: Mapping[str, Any]) -> Settings:
-    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped."""
+def resolve(
+    agent: str,
+    outline: Outline,
+    changes: Mapping[str, Any],
+    inherited: Mapping[str, Any] | None = None,
+) -> Settings:
+    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped.
+
+    `inherited` are the defaults of the release that began a run, where today's differ.
+    """
     preset = find_agent(agent)
     values = _task_defaults(outline) | dict(preset.settings)
     early = build_settings(values | dict(changes))
@@ -46,10 +61,23 @@ def resolve(agent: str, outline: Outline, changes: Mapping[str, Any]) -> Setting
         # A preset names its source's reward, which only that source's tasks publish.
         if values.get(key) not in outline.rewards:
             values[key] = "task"
+    values |= inherited or {}
+    values |= _following_envs(build_settings(values | dict(changes)), changes)
     settings = build_settings(values | dict(changes))
     _refuse_unread(agent, settings, changes)
     _check(settings, outline)
     return settings
+
+
+def _following_envs(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """So that `training.envs` can be set alone."""
+    envs, levels = (
+        settings.training.envs,
+        {"meta": settings.meta, "controller": settings.controller},
+    )
+    alone = envs == 1 and "training.envs" in changes and settings.training.driver == "host"
+    shares = {f"{name}.minibatches": math.gcd(envs, levels[name].minibatches) for name in levels}
+    return shares | {"run.single_instance": alone}
 
 
 def build_settings(values: Mapping[str, Any]) -> Settings:
@@ -109,7 +137,9 @@ def _task_defaults(outline: Outline) -> dict[str, Any]:
         "controller.kind": "scripted" if scripts else "learned",
         "training.driver": "compiled" if outline.compiled and not outline.has_places else "host",
         "training.restarts": _RESTARTS * outline.has_places,
-    } | ({"training.max_steps": outline.max_steps} if outline.max_steps else {})
+    } | (
+        {"training.max_steps": min(outline.max_steps, LONGEST_EPISODE)} if outline.max_steps else {}
+    )
 
 
 def _traits(outline: Outline, settings: Settings, scripts: bool) -> set[Trait]:
@@ -158,6 +188,8 @@ def _check(settings: Settings, outline: Outline) -> None:
     restartable = outline.has_places and settings.training.driver == "host"
     if settings.training.restarts and not restartable:
         raise UsageError("training.restarts needs a task with a `place`, and training.driver=host.")
+    if settings.run.single_instance and settings.training.envs > 1:
+        raise UsageError("run.single_instance needs training.envs=1. Set that alone.")
     if controller.frozen and not (controller.start_from and goals.hierarchy):
         raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
     for name, level in learning_levels(settings, outline).items():

@@ -47,6 +47,12 @@ class Cell(msgspec.Struct, kw_only=True):
         return range(self.first_seed, self.first_seed + self.seeds)
 
     @property
+    def identity(self) -> bytes:
+        """What the user asked for, as far as it decides what is learned."""
+        asked = {key: value for key, value in self.settings.items() if not key.startswith("run.")}
+        return msgspec.json.encode([self.place, asked], order="sorted")
+
+    @property
     def problem(self) -> str:
         """The task with its varied settings. Cells are ranked against others of their problem."""
         return self.label([key for key in self.place if key.partition(".")[0] == "task"])

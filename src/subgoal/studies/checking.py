@@ -8,6 +8,7 @@ import msgspec
 
 from subgoal.agents.tally import columns
 from subgoal.errors import SubgoalError, UsageError
+from subgoal.runs.folder import learned_from
 from subgoal.runs.plan import Plan, make_plan
 from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import flatten
@@ -31,11 +32,14 @@ class Resolver:
         self._plans: dict[tuple[str, str], Plan] = {}
 
     def plan(self, cell: Cell) -> Plan:
-        """The default agent's plan for the cell's task."""
-        settings = task_settings(cell)
-        key = cell.task, repr(sorted(settings.items()))
+        return self.plan_for(cell.task, cell.settings)
+
+    def plan_for(self, task: str, changes: Mapping[str, object]) -> Plan:
+        """The default agent's plan for a task."""
+        settings = task_settings(changes)
+        key = task, repr(sorted(settings.items()))
         if key not in self._plans:
-            self._plans[key] = make_plan(self.sources[cell.task], DEFAULT_AGENT, settings=settings)
+            self._plans[key] = make_plan(self.sources[task], DEFAULT_AGENT, settings=settings)
         return self._plans[key]
 
     def outline(self, cell: Cell) -> Outline:
@@ -65,8 +69,8 @@ def task_file(source: Source) -> str | None:
     return found[1] if found else None
 
 
-def task_settings(cell: Cell) -> dict[str, object]:
-    return {key: value for key, value in cell.settings.items() if key.startswith("task.")}
+def task_settings(changes: Mapping[str, object]) -> dict[str, object]:
+    return {key: value for key, value in changes.items() if key.startswith("task.")}
 
 
 def recorded_metrics(outline: Outline, further: Sequence[str] = ()) -> list[str]:
@@ -86,7 +90,6 @@ def named_metrics(design: Design) -> list[str]:
 
 def _folder_name(cell: Cell) -> str:
     """Other settings give another name, so an edited study never mixes old runs with new."""
-    learned_from = {key: cell.resolved[key] for key in cell.resolved if not key.startswith("run.")}
-    identity = msgspec.json.encode([cell.place, learned_from], order="sorted")
+    identity = msgspec.json.encode([cell.place, learned_from(cell.resolved)], order="sorted")
     words = re.sub(r"[^A-Za-z0-9]+", "-", cell.label()).strip("-")[:_LONGEST_NAME]
     return f"{words}-{hashlib.sha256(identity).hexdigest()[:10]}"

@@ -1,19 +1,23 @@
 """A claim is a set of comparisons between cells. Its verdict comes from their intervals."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from subgoal.errors import UsageError
+from subgoal.intervals import CONFIDENCE
 from subgoal.settings.parsing import flatten
 from subgoal.studies import statistics
 from subgoal.studies.cells import Cell, check_selector, matches
 from subgoal.studies.design import Claim, Design
-from subgoal.studies.scores import CellResult, direction
+from subgoal.studies.scores import CellResult, by_problem, direction, span_of
 from subgoal.studies.statistics import Estimate, Verdict
 
 MAX_COMPARISONS = 10_000
+LEAST_SHARE = 0.02
+"""In a strict study, a gap counts from this share of the span of scores."""
 _OPPOSITES = {"better": "worse", "worse": "better", "ties": "ties"}
 
 Pair = tuple[Cell, Cell | float]
@@ -78,7 +82,10 @@ def judge_claim(claim: Claim, design: Design, results: Sequence[CellResult]) -> 
     sign = direction(metric)
     relation = claim.relation if sign > 0 else _OPPOSITES[claim.relation]
     by_folder = {result.cell.folder: result for result in results}
-    comparisons, too_short = [], False
+    problems, comparisons, too_short = by_problem(results), [], False
+    span_on = functools.cache(lambda problem: span_of(problems[problem], metric, measure, claim.by))
+    # Bonferroni's correction: the chance of any false claim is then that of one.
+    confidence = 1 - (1 - CONFIDENCE) / (len(design.claims) if design.strict else 1)
     for cell, other in pairs(claim, [result.cell for result in results]):
         ours = by_folder[cell.folder].scores(metric, measure, claim.by)
         theirs: Any = other
@@ -86,8 +93,10 @@ def judge_claim(claim: Claim, design: Design, results: Sequence[CellResult]) -> 
         if isinstance(other, Cell):
             theirs = by_folder[other.folder].scores(claim.than_metric or metric, measure, claim.by)
             chance = statistics.chance_of_beating(sign * ours, sign * theirs)
-        gap = statistics.difference(ours, theirs)
-        verdict = statistics.judge(gap, relation, claim.margin)
+        span = span_on(cell.problem)
+        gap = statistics.difference(ours, theirs, span, confidence)
+        least = LEAST_SHARE * (span[1] - span[0]) if span and design.strict else 0
+        verdict = statistics.judge(gap, relation, claim.margin, least)
         if verdict == "does not hold" and cell.budget < design.refutable_from:
             verdict, too_short = "undecided", True
         comparisons.append(Comparison(cell, other, gap, chance, verdict))

@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
+import jax
+
 from subgoal.errors import SubgoalError, UsageError, describe, import_extra
+from subgoal.machine import cores
 from subgoal.studies.checking import task_file
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job
 from subgoal.studies.local import pack, work_packed
 from subgoal.studies.reaper import reaping
 from subgoal.tasks.lookup import find_task
-from subgoal.training.driver import cores
 
 _KNOCKING_SECONDS = 10
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -84,6 +86,8 @@ class Cluster:
             raise UsageError("No Ray node has a CPU to offer. Start one with --num-cpus.")
         self._cpus = [int(node["Resources"]["CPU"]) for node in self._nodes]
         self._gpus = int(ray.cluster_resources().get("GPU", 0))
+        if self._gpus and not ray.get(ray.remote(num_gpus=1, max_calls=1)(_jax_has_a_gpu).remote()):
+            self._gpus = 0
         self.capacity = self._gpus or sum(self._cpus)
         self.hardware = f"Ray: {len(self._nodes)} nodes, {sum(self._cpus)} cores, {self._gpus} GPUs"
         # A folder of the same name may exist on a node's own disk, so look for a new file in it.
@@ -143,6 +147,11 @@ class Cluster:
             for node, sees in zip(self._nodes, answers, strict=True)
             if not sees
         ]
+
+
+def _jax_has_a_gpu() -> bool:
+    """Ray counts every card, though JAX may be installed without CUDA."""
+    return jax.default_backend() != "cpu"
 
 
 def _work_on_node(packed: bytes, paths: Sequence[str]) -> str | None:

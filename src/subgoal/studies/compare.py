@@ -9,9 +9,11 @@ import msgspec
 
 from subgoal.settings.parsing import section
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.settings.resolution import resolve
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import Resolver
 from subgoal.studies.conduct import Where, conduct, prepare
+from subgoal.studies.controls import control_settings
 from subgoal.studies.design import Table, read_design
 from subgoal.studies.facts_read import facts_read
 from subgoal.studies.findings import Study
@@ -20,14 +22,16 @@ from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 
-_HIERARCHICAL = [DEFAULT_AGENT, "h-ppo"]
 _QUESTIONS = [
-    ("Hierarchy helps, beyond the reward for goals", DEFAULT_AGENT, "r-ppo-shaped"),
-    ("Goals and hierarchy together help", DEFAULT_AGENT, "r-ppo"),
-    ("Memory helps the hierarchy", DEFAULT_AGENT, "h-ppo"),
-    ("The reward for goals helps a flat agent", "r-ppo-shaped", "r-ppo"),
-    ("Memory helps a flat agent", "r-ppo", "ppo"),
+    ("Hierarchy helps, beyond the reward for goals", "hierarchy", DEFAULT_AGENT, "r-ppo-shaped"),
+    ("Goals and hierarchy together help", None, DEFAULT_AGENT, "r-ppo"),
+    ("Memory helps the hierarchy", "memory", DEFAULT_AGENT, "h-ppo"),
+    ("The reward for goals helps a flat agent", None, "r-ppo-shaped", "r-ppo-unpaid"),
+    ("Memory helps a flat agent", "memory", "r-ppo", "ppo"),
 ]
+_FORGETS = (
+    "An agent without memory keeps its twin's network, and has its memory blanked on every step."
+)
 
 
 def compare(
@@ -58,34 +62,48 @@ def compare(
             del overrides.settings[f"task.{key}"]
     names, sources = name_tasks([str(task) if isinstance(task, Path) else task], Path())
     questions = _QUESTIONS if found.goals else _QUESTIONS[-1:]
+    agents = list(dict.fromkeys(agent for question in questions for agent in question[2:]))
+    resolver, changes = Resolver(sources), dict(overrides.settings)
+    outline = resolver.plan_for(names[0], changes).manifest.outline
+    if not found.goals:
+        # This refuses a setting for the meta-controller, which no agent here has.
+        resolve("r-ppo", outline, changes)
+    scripts = found.goals and resolve(DEFAULT_AGENT, outline, changes).controller.kind == "scripted"
     design: Table = {
         "title": f"Do hierarchy and memory help on {found.name}?",
         "tasks": names,
-        "agents": list(dict.fromkeys(agent for _, *agents in questions for agent in agents)),
+        "agents": agents,
         "seed": seed,
         "threshold": threshold,
-        "claims": [claim for question in questions for claim in _claims(*question)],
+        "strict": True,
+        "claims": [claim for each in questions for claim in _claims(*each, bool(scripts))],
+        "when": [
+            {"where": {"agent": agent}, "settings": own}
+            for agent, own in control_settings(agents, outline, changes).items()
+        ],
     }
-    if found.goals:
-        # Only some of the agents have a meta-controller to take these.
-        keys = [key for key in overrides.settings if key.startswith("meta.")]
-        meta = {key: overrides.settings.pop(key) for key in keys}
-        design["when"] = [{"where": {"agent": _HIERARCHICAL}, "settings": meta}]
-    resolver = Resolver(sources)
+    overrides.settings.clear()
     record = prepare(read_design(design), resolver, "default", overrides)
-    record.design = msgspec.structs.replace(record.design, notes=_notes(found, record.cells))
+    record.design = msgspec.structs.replace(
+        record.design, notes=[*record.design.notes, *_notes(found, record.cells)]
+    )
     return conduct(record, resolver, Where(out, workers, ray, progress))
 
 
-def _claims(question: str, agent: str, control: str) -> list[Table]:
+def _claims(
+    question: str, about: str | None, agent: str, control: str, scripts: bool
+) -> list[Table]:
     """Two agents that both solve a task can still differ in how soon they do."""
     ways = {"ends above": "greedy", "learns faster than": "whole training"}
+    if scripts and about == "hierarchy":
+        about = "hierarchy with the goals' scripts"
     return [
         {
             "claim": f"{question}: {agent} {way} {control}",
             "of": {"agent": agent},
             "than": {"agent": control},
             "measure": measure,
+            "about": about,
         }
         for way, measure in ways.items()
     ]
@@ -93,7 +111,7 @@ def _claims(question: str, agent: str, control: str) -> list[Table]:
 
 def _notes(task: Task, cells: list[Cell]) -> list[str]:
     if not task.goals:
-        return ["The task has no goals, so there is no hierarchy to test."]
+        return ["The task has no goals, so there is no hierarchy to test.", _FORGETS]
     readers = defaultdict(list)
     for goal, facts in facts_read(task).items():
         readers[", ".join(facts) or "only the observation"].append(goal)
@@ -104,6 +122,7 @@ def _notes(task: Task, cells: list[Cell]) -> list[str]:
         for facts, goals in readers.items()
     ]
     notes.append("r-ppo and ppo get nothing from the goals. The other agents see their tests.")
+    notes.append(f"{_FORGETS} The flat agents are widened to about the hierarchy's size.")
     if scripted := [cell.agent for cell in cells if cell.resolved["controller.kind"] == "scripted"]:
         notes.append(
             f"{' and '.join(scripted)} move by the goals' scripts, while the flat agents learn "

@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+from msgspec.structs import replace
 
+from subgoal.analysis.checking.findings import unread_text
 from subgoal.analysis.solving.solver import solve
 from subgoal.errors import SubgoalError, import_extra
-from subgoal.runs import folder
+from subgoal.machine import cores
+from subgoal.runs import folder, outputs
 from subgoal.runs.plan import whole_number
 from subgoal.studies import cluster, local
 from subgoal.studies.cells import Cell, expand
@@ -26,6 +29,7 @@ from subgoal.studies.findings import (
     Failure,
     Record,
     Study,
+    is_study,
     read_record,
     sole_study,
 )
@@ -34,7 +38,6 @@ from subgoal.studies.questions import check_questions
 from subgoal.studies.write_up.conclusion import count
 from subgoal.studies.write_up.machines import best_machines
 from subgoal.studies.write_up.report import write_report
-from subgoal.training.driver import cores
 
 _MAX_WORKERS = 1024
 
@@ -60,7 +63,11 @@ def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) ->
 
     cells = cells_at(scale, overrides)
     check_questions(design, cells, resolver)
-    record = Record(design=design, cells=cells)
+    outlines = {cell.task: resolver.outline(cell) for cell in cells}
+    unread = [
+        f"On {task}: {each.message}" for task in outlines for each in unread_text(outlines[task])
+    ]
+    record = Record(design=replace(design, notes=[*design.notes, *unread]), cells=cells)
     if design.full is not None:
         record.departures = find_departures(cells, cells_at("full", Layer()))
     return record
@@ -74,7 +81,9 @@ def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
     named = where.out and Path(where.out).expanduser()
     path = named or folder.unused_folder(Path("runs"), record.design.title)
     with sole_study(path):
-        _carry_over(record, path)
+        if is_study(path):
+            _carry_over(record, read_record(path))
+            outputs.save_outputs(path, {})
         if jobs_left(record.cells, path, resolver, cores=1):
             _train(record, resolver, path, where)
         if record.design.exact:
@@ -90,6 +99,9 @@ def _train(record: Record, resolver: Resolver, path: Path, where: Where) -> None
     began = time.monotonic()
     with _machines(where, path) as (hardware, capacity, run):
         record.hardware, record.machines = hardware, []
+        for cell in record.cells:
+            if cell.resolved["run.allow_changed_task"]:
+                cell.exact = {}
         folder.write_json(path / STUDY, record)
         jobs = jobs_left(record.cells, path.resolve(), resolver, capacity)
         if where.progress:
@@ -134,16 +146,17 @@ def _announce(job: Job, error: str | None, place: str, seconds: float) -> None:
     print(f"[{place}, {seconds:,.0f} s] {job.cell.label()}, {seeds}: {ending}", file=sys.stderr)
 
 
-def _carry_over(record: Record, path: Path) -> None:
+def _carry_over(record: Record, earlier: Record) -> None:
     """From the last time that the study was started in this folder."""
-    with contextlib.suppress(SubgoalError):
-        earlier = read_record(path)
-        record.seconds, record.hardware = earlier.seconds, earlier.hardware
-        if [cell.folder for cell in earlier.cells] == [cell.folder for cell in record.cells]:
-            record.machines = earlier.machines
-        solved = {cell.folder: cell.exact for cell in earlier.cells if record.design.exact}
-        for cell in record.cells:
-            cell.exact = solved.get(cell.folder, {})
+    record.seconds, record.hardware = earlier.seconds, earlier.hardware
+    # A folder is named after resolved settings, and a new release may have more of those.
+    begun = {cell.identity: cell for cell in earlier.cells}
+    for cell in record.cells:
+        if same := begun.get(cell.identity):
+            cell.folder, cell.exact = same.folder, same.exact if record.design.exact else {}
+            cell.resolved |= folder.learned_from(same.resolved)
+    if [cell.folder for cell in earlier.cells] == [cell.folder for cell in record.cells]:
+        record.machines = earlier.machines
 
 
 def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
@@ -154,7 +167,7 @@ def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
         if id(plan) not in solved:
             solved[id(plan)] = {}
             with contextlib.suppress(SubgoalError):
-                found = solve(resolver.sources[cell.task], task_settings(cell))
+                found = solve(resolver.sources[cell.task], task_settings(cell.settings))
                 values = {
                     "optimal": found.optimal,
                     "best deterministic memoryless": found.memoryless,

@@ -61,6 +61,7 @@ class Claim(Record, frozen=True, kw_only=True):
     than_metric: str | None = None
     measure: Measure | None = None
     by: Amount | None = None
+    about: str | None = None
 
 
 class Design(Scale, frozen=True, kw_only=True):
@@ -75,6 +76,7 @@ class Design(Scale, frozen=True, kw_only=True):
     panels: list[str] = []
     exact: bool = False
     refutable_from: int = 0
+    strict: bool = False
     notes: list[str] = []
     claims: list[Claim] = []
     full: Scale | None = None

@@ -4,27 +4,19 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from subgoal.tasks.sensing import GOAL_ROLES, guarded
-from subgoal.tasks.survey import random_action
+from subgoal.tasks.survey import random_play
 from subgoal.tasks.task import Task
-
-_STEPS_WATCHED = 200
 
 
 def facts_read(task: Task) -> dict[str, list[str]]:
     """For each goal, the keys of `info` that its tests and script look up during random play."""
     read: dict[str, dict[str, None]] = {goal.name: {} for goal in task.goals}
     with task.make_env() as env:
-        env.action_space.seed(0)
-        observation, info = env.reset(seed=0)
-        for _ in range(_STEPS_WATCHED):
+        for step in random_play(task, env):
             for goal in task.goals:
-                watched = _Watched(info, read[goal.name])
+                watched = _Watched(step.info, read[goal.name])
                 for test in filter(None, (getattr(goal, r) for r in (*GOAL_ROLES, "controller"))):
-                    guarded(test, f"A test of goal {goal.name!r}")(observation, watched)
-            action = random_action(task, env, observation, info)
-            observation, _, terminated, truncated, info = env.step(action)
-            if terminated or truncated:
-                observation, info = env.reset()
+                    guarded(test, f"A test of goal {goal.name!r}")(step.observation, watched)
     return {goal: list(keys) for goal, keys in read.items()}
 
 

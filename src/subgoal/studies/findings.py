@@ -1,17 +1,16 @@
 """A study's folder: what was asked, and what its finished runs say."""
 
 import contextlib
-from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import filelock
 import msgspec
 
-from subgoal.errors import SubgoalError, UsageError
+from subgoal.errors import UsageError
 from subgoal.reports.document import Picture
-from subgoal.runs.files import writing
+from subgoal.runs import folder
+from subgoal.studies.answer import answer
 from subgoal.studies.cells import Cell
 from subgoal.studies.claims import Judgement, judge_claim
 from subgoal.studies.departures import Departure
@@ -20,7 +19,7 @@ from subgoal.studies.jobs import finished_runs
 from subgoal.studies.ranking import Standing, rank
 from subgoal.studies.scores import CellResult
 
-FORMAT = 1
+FORMAT = 2
 STUDY, REPORT = "study.json", "report.html"
 
 
@@ -66,6 +65,10 @@ class Study:
     def claims(self) -> list[Judgement]:
         return [judge_claim(claim, self.design, self.cells) for claim in self.design.claims]
 
+    @property
+    def answer(self) -> str | None:
+        return answer(self.claims)
+
     def to_dict(self) -> dict[str, Any]:
         standings = {s.result.cell.folder: s for ranked in self.standings.values() for s in ranked}
         cells = [
@@ -74,6 +77,7 @@ class Study:
         ]
         summary = {
             "title": self.design.title,
+            "answer": self.answer,
             "metric": self.design.metric,
             "measure": self.design.measure,
             "cells": cells,
@@ -106,15 +110,16 @@ def is_study(path: Path) -> bool:
 
 
 def read_record(path: Path) -> Record:
+    """Format 2 only added keys."""
     try:
-        record = msgspec.json.decode((path / STUDY).read_bytes(), type=Record)
-    except (OSError, msgspec.MsgspecError) as error:
-        raise SubgoalError(
-            f"{path / STUDY} cannot be read ({error}). Run the study again: its runs are kept."
-        ) from error
-    if record.format != FORMAT:
-        raise UsageError(f"{path} has format {record.format}, not {FORMAT}. Upgrade subgoal.")
-    return record
+        return msgspec.convert(folder.read_description(path / STUDY, "cells", FORMAT), Record)
+    except (UsageError, msgspec.MsgspecError) as error:
+        mend = f" If {STUDY} is damaged, delete it and run the study again: its runs are kept."
+        raise UsageError(f"{error}{mend * _holds_runs(path)}") from error
+
+
+def _holds_runs(path: Path) -> bool:
+    return any(path.glob(f"runs/*/seeds-*/{folder.MANIFEST}"))
 
 
 def load_study(path: str | Path) -> Study:
@@ -125,16 +130,9 @@ def load_study(path: str | Path) -> Study:
     return Study(path, read_record(path))
 
 
-@contextlib.contextmanager
-def sole_study(path: Path) -> Iterator[None]:
-    visible = (entry for entry in path.glob("*") if not entry.name.startswith("."))
-    if path.is_file() or (not is_study(path) and any(visible)):
+def sole_study(path: Path) -> contextlib.AbstractContextManager[None]:
+    if is_study(path):
+        read_record(path)
+    elif not (folder.is_blank(path) or _holds_runs(path)):
         raise UsageError(f"{path} exists and is not a study's folder. Choose another with --out.")
-    with contextlib.ExitStack() as stack:
-        with writing(path):
-            path.mkdir(parents=True, exist_ok=True)
-            try:
-                stack.enter_context(filelock.FileLock(path / ".lock", blocking=False))
-            except filelock.Timeout:
-                raise UsageError(f"Another study is running in {path}. Wait for it.") from None
-        yield
+    return folder.locked(path, "Another study is running")

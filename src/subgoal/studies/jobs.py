@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from subgoal.errors import SubgoalError, UsageError, describe
-from subgoal.runs import folder
+from subgoal.errors import FAILURES, SubgoalError, UsageError, describe
+from subgoal.runs import checkpoint, folder
 from subgoal.runs.files import write_bytes
-from subgoal.runs.plan import make_plan
+from subgoal.runs.plan import changed_task, make_plan, task_edit
 from subgoal.runs.train import carry_out
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import Resolver, Source
@@ -57,7 +57,7 @@ def work(job: Job) -> str | None:
         )
         digest = make_digest(carry_out(plan, job.path), request_for(cell))
         write_bytes(job.path / DIGEST, msgspec.json.encode(digest))
-    except (Exception, SystemExit) as error:
+    except FAILURES as error:
         return str(error) if isinstance(error, SubgoalError) else describe(error)
     return None
 
@@ -104,12 +104,17 @@ def jobs_left(cells: Sequence[Cell], out: Path, resolver: Resolver, cores: int) 
 
 
 def _is_finished(path: Path, cell: Cell, resolver: Resolver) -> bool:
-    stored = folder.read_manifest(path).outline
-    if difference := folder.outline_difference(stored, resolver.outline(cell)):
+    stored, wanted = folder.read_manifest(path), resolver.plan(cell).manifest
+    if difference := folder.outline_difference(stored.outline, wanted.outline):
         raise UsageError(
             f"{cell.task} has changed since {path} was trained: {difference}. "
             "Restore the task, or choose another folder with --out."
         )
+    # A run that failed before its first checkpoint has learned nothing of the old task.
+    if (edit := task_edit(stored, wanted)) and checkpoint.find(path):
+        if not cell.resolved["run.allow_changed_task"]:
+            raise changed_task(path, edit)
+        (path / DIGEST).unlink(missing_ok=True)
     if (digest := read_digest(path)) is None:
         return False
     before = digest.request

@@ -4,6 +4,7 @@ Processes, because tracing and Python environments hold the interpreter's lock, 
 crash costs one job.
 """
 
+import _thread
 import contextlib
 import math
 import os
@@ -18,17 +19,11 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from subgoal import processes
-from subgoal.errors import UsageError, describe
+from subgoal.machine import cores
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
-from subgoal.training.driver import cores
 
 _SAVING_SECONDS = 20
-_BOOT = f"""
-import signal
-signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C during the imports shows no traceback.
-import {__name__}
-{__name__}.serve()
-"""
+_BOOT = f"import {__name__}; {__name__}.serve()"
 
 
 def _useful_workers(jobs: Sequence[Job]) -> int:
@@ -39,24 +34,33 @@ def _useful_workers(jobs: Sequence[Job]) -> int:
 def pack(job: Job) -> bytes:
     try:
         return processes.pack(job)
-    except processes.UNSENDABLE as error:
-        raise UsageError(
-            f"{job.cell.task} cannot be sent to another process ({error}). "
-            "Name it as file.py:name, or give workers=0."
+    except processes.Unsendable as error:
+        raise processes.Unsendable(
+            f"{error} Name {job.cell.task} as file.py:name, or give workers=0."
         ) from error
 
 
 def work_packed(packed: bytes) -> str | None:
     try:
         job = processes.unpack(packed)
-    except Exception as error:
-        return f"A worker cannot load the task: {describe(error)}."
+    except processes.Unsendable as error:
+        return str(error)
     return work(job)
 
 
+def _can_be_sent(jobs: Sequence[Job]) -> bool:
+    try:
+        for job in {job.cell.task: job for job in jobs}.values():
+            pack(job)
+    except processes.Unsendable:
+        return False
+    return True
+
+
 def run_locally(jobs: Sequence[Job], count: int | None) -> Ended:
-    """With a `count` of 0, in this process."""
-    if count == 0:
+    """With a `count` of 0, in this process; and so by default for a task that cannot leave it."""
+    alone = any(job.cell.resolved["run.single_instance"] for job in jobs)
+    if count == 0 or (count is None and (alone or not _can_be_sent(jobs))):
         yield from ((job, work(job)) for job in jobs)
         return
     workers = [_Worker() for _ in range(min(count or _useful_workers(jobs), len(jobs)))]
@@ -96,19 +100,21 @@ class _Worker:
                 if self._closed:
                     break
                 process = self._process = self._process or processes.start(_BOOT)
+                with contextlib.suppress(*processes.GONE):
+                    processes.send(process.stdin, packed)
             try:
-                processes.send(process.stdin, packed)
                 return pickle.load(process.stdout)
             except processes.GONE:
                 self._end()
         return CRASHED
 
     def interrupt(self) -> None:
-        """Has it save a checkpoint and end."""
+        """Has it save a checkpoint and end. Windows has no signal for that, so it is a message."""
         with self._starting:
             self._closed = self._interrupted = True
             if self._process:
-                self._process.send_signal(signal.SIGINT)
+                with contextlib.suppress(*processes.GONE):
+                    processes.send(self._process.stdin, None)
 
     def close(self) -> None:
         with self._starting:
@@ -129,18 +135,21 @@ class _Worker:
 
 
 def serve() -> None:
-    replies = processes.reply_pipe()
-    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    replies = os.fdopen(processes.take_standard_output(), "wb")
+    requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def listen() -> None:
         with contextlib.suppress(EOFError, pickle.UnpicklingError):
             while True:
-                requests.put(pickle.load(sys.stdin.buffer))
+                requests.put(request := pickle.load(sys.stdin.buffer))
+                if request is None:
+                    _thread.interrupt_main()
         os._exit(1)
 
+    processes.keep_scratch_memory()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=listen, daemon=True).start()
     with contextlib.suppress(KeyboardInterrupt):
-        while True:
-            processes.send(replies, work_packed(requests.get()))
+        threading.Thread(target=listen, daemon=True).start()
+        while packed := requests.get():
+            processes.send(replies, work_packed(packed))
     os._exit(1)

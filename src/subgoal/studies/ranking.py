@@ -1,7 +1,5 @@
 """Ranks the cells of each problem, and sums each one up over its seeds."""
 
-import math
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +7,7 @@ import numpy as np
 
 from subgoal.studies import statistics
 from subgoal.studies.design import Measure
-from subgoal.studies.scores import CellResult, direction
+from subgoal.studies.scores import CellResult, by_problem, direction, span_of, untrained_score
 from subgoal.studies.statistics import Arrival, Estimate, Verdict
 
 _SHARE_OF_THE_WAY = 0.9
@@ -36,16 +34,15 @@ class Standing(NamedTuple):
 
 
 def rank(results: Sequence[CellResult], metric: str, measure: Measure) -> dict[str, list[Standing]]:
-    problems = defaultdict(list)
-    for result in results:
-        problems[result.cell.problem].append(result)
-    return {name: _rank_problem(rivals, metric, measure) for name, rivals in problems.items()}
+    problems = by_problem(results).items()
+    return {name: _rank_problem(rivals, metric, measure) for name, rivals in problems}
 
 
 def _rank_problem(rivals: Sequence[CellResult], metric: str, measure: Measure) -> list[Standing]:
     sign = direction(metric)
     scores = [result.scores(metric, measure) for result in rivals]
-    means = list(map(statistics.mean, scores))
+    span = span_of(rivals, metric, measure)
+    means = [statistics.mean(own, span) for own in scores]
     # NaN sorts last, where a cell with no finished seed belongs.
     order = np.argsort([-sign * mean.value for mean in means], kind="stable")
     leader = sign * scores[order[0]]
@@ -55,18 +52,19 @@ def _rank_problem(rivals: Sequence[CellResult], metric: str, measure: Measure) -
         result, own = rivals[index], sign * scores[index]
         threshold = usual_threshold if result.cell.threshold is None else result.cell.threshold
         times = [s.first_reach(metric, measure, threshold, sign) for s in result.seeds_with(metric)]
-        follows = index != order[0]
+        follows, gap = (
+            index != order[0],
+            statistics.difference(scores[order[0]], scores[index], span),
+        )
         return Standing(
             result,
             means[index],
-            statistics.interquartile_mean(scores[index]),
+            statistics.interquartile_mean(scores[index], span),
             threshold,
             steps=statistics.arrival([steps for steps, _ in times]),
             seconds=statistics.arrival([seconds for _, seconds in times]),
             beats_leader=statistics.chance_of_beating(own, leader) if follows else None,
-            behind=statistics.judge(statistics.difference(leader, own), "better")
-            if follows
-            else None,
+            behind=statistics.judge(gap, "better" if sign > 0 else "worse") if follows else None,
         )
 
     return list(map(standing, order))
@@ -74,9 +72,5 @@ def _rank_problem(rivals: Sequence[CellResult], metric: str, measure: Measure) -
 
 def _most_of_the_way(rivals: Sequence[CellResult], metric: str, best: float) -> float:
     """From the score of the first episodes of training to the best cell's, in three digits."""
-    curves = [seed.training_curve(metric) for each in rivals for seed in each.seeds_with(metric)]
-    starts = [curve[np.isfinite(curve)][0] for curve in curves if np.isfinite(curve).any()]
-    if not starts:
-        return math.nan
-    start = float(np.mean(starts))
+    start = untrained_score(rivals, metric)
     return float(f"{start + _SHARE_OF_THE_WAY * (best - start):.3g}")

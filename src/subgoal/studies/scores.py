@@ -1,12 +1,15 @@
 """A cell with the seeds that have finished, and their scores."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from subgoal.intervals import Span
 from subgoal.studies.cells import Cell
 from subgoal.studies.design import Measure
 from subgoal.studies.digest import Digest, SeedDigest
@@ -58,3 +61,28 @@ class CellResult:
             "runs": list(map(str, self.runs)),
             "seeds": [seed.result for seed in self.seeds],
         }
+
+
+def span_of(
+    results: Sequence[CellResult], metric: str, measure: Measure, by: int | None = None
+) -> Span | None:
+    """What a seed could score on a problem: from untrained play to the best of any cell."""
+    if metric == "success":
+        return 0.0, 1.0
+    scores = [score for result in results for score in result.scores(metric, measure, by)]
+    known = [score for score in (*scores, untrained_score(results, metric)) if math.isfinite(score)]
+    return (float(min(known)), float(max(known))) if known else None
+
+
+def untrained_score(results: Sequence[CellResult], metric: str) -> float:
+    """That of the first episodes of training."""
+    curves = [seed.training_curve(metric) for each in results for seed in each.seeds_with(metric)]
+    starts = [curve[np.isfinite(curve)][0] for curve in curves if np.isfinite(curve).any()]
+    return float(np.mean(starts)) if starts else math.nan
+
+
+def by_problem(results: Sequence[CellResult]) -> dict[str, list[CellResult]]:
+    problems = defaultdict(list)
+    for result in results:
+        problems[result.cell.problem].append(result)
+    return dict(problems)

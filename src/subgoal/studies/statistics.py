@@ -1,24 +1,23 @@
-"""Statistics over seeds, with 95% bootstrap intervals.
+"""Statistics over seeds, with intervals that hold for normal scores and for solved-or-failed ones.
 
-A plain percentile interval is too narrow for the five or ten seeds that studies have, so its
-percentiles are moved outward as Student's t moves a normal interval (the expanded percentile
-interval). The resamples are seeded, so the same data always give the same interval.
+`subgoal.intervals` says how. A `span` is the worst and the best that a seed could score, as far as
+is known. Where even that has no width, nothing bounds a score, and the interval is infinite.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 import numpy as np
-from scipy import special, stats
+
+from subgoal.intervals import CONFIDENCE, Span, mean_interval, student, unseen_margins
 
 SEEDS_FOR_AN_INTERVAL = 3
 SEEDS_FOR_A_VERDICT = 5
-_CONFIDENCE = 0.95
-_RESAMPLES, _RESAMPLES_FOR_A_BAND = 4_000, 1_000
-_NUMBERS_AT_ONCE = 4_000_000
 _ROUNDING = 1e-6
 """Rewards are summed in single precision, so a smaller difference is none."""
+_TELLING_SHARE = 1 / 3
 
 Verdict = Literal["holds", "does not hold", "undecided"]
 Values = Sequence[float] | np.ndarray
@@ -42,32 +41,67 @@ class Arrival(NamedTuple):
     seeds: int
 
 
-def mean(values: Values) -> Estimate:
-    return _estimate(np.mean, values)
+def mean(values: Values, span: Span | None = None, confidence: float = CONFIDENCE) -> Estimate:
+    known = _known(values)
+    middle = float(known.mean()) if len(known) else math.nan
+    if len(known) < SEEDS_FOR_AN_INTERVAL:
+        return Estimate(middle, seeds=len(known))
+    return _estimate(middle, *mean_interval(known, span, confidence), len(known))
 
 
-def interquartile_mean(values: Values) -> Estimate:
-    """The mean of the middle half, which one wild seed cannot move."""
-    return _estimate(lambda sample, axis: stats.trim_mean(sample, 0.25, axis=axis), values)
+def interquartile_mean(values: Values, span: Span | None = None) -> Estimate:
+    """The mean of the middle half, which one wild seed cannot move. Its interval reaches as far
+    as the mean's does, from each of the two."""
+    known, whole = _known(values), mean(values, span)
+    if not (count := len(known)):
+        return whole
+    middle = float(known[count // 4 : count - count // 4].mean())
+    shift = middle - whole.value
+    return Estimate(middle, whole.low + min(shift, 0), whole.high + max(shift, 0), count)
 
 
-def difference(first: Values, second: Values | float) -> Estimate:
-    """Of the means of two independent samples, or of one mean and a number."""
+def difference(
+    first: Values, second: Values | float, span: Span | None = None, confidence: float = CONFIDENCE
+) -> Estimate:
+    """Of the means of two independent samples, by Welch's interval; or of a mean and a number."""
     if isinstance(second, int | float):
-        return mean(np.subtract(first, second))
-    return _estimate(lambda one, other, axis: one.mean(axis) - other.mean(axis), first, second)
+        own = mean(first, span, confidence)
+        return Estimate(own.value - second, own.low - second, own.high - second, own.seeds)
+    both = _known(first), _known(second)
+    seeds = min(map(len, both))
+    gap = float(both[0].mean() - both[1].mean()) if seeds else math.nan
+    if seeds < SEEDS_FOR_AN_INTERVAL:
+        return Estimate(gap, seeds=seeds)
+    # Scores far apart show what solving and failing are worth. Close ones may all be successes.
+    seen = float(min(each[0] for each in both)), float(max(each[-1] for each in both))
+    if span is None or seen[1] - seen[0] >= _TELLING_SHARE * (span[1] - span[0]):
+        span = seen
+    (first_below, first_above), (second_below, second_above) = (
+        unseen_margins(each, span) for each in both
+    )
+    sampling = _welch(both, confidence)
+    below, above = (
+        math.hypot(sampling, first_below, second_above),
+        math.hypot(sampling, first_above, second_below),
+    )
+    return _estimate(gap, gap - below, gap + above, seeds)
 
 
 def chance_of_beating(first: Values, second: Values) -> Estimate:
-    """That a seed of the first scores above a seed of the second. A draw counts half."""
+    """That a seed of the first scores above a seed of the second. A draw counts half.
 
-    def share_of_wins(one: np.ndarray, other: np.ndarray, axis: int) -> np.ndarray:
-        count = one.shape[axis]
-        ranks = stats.rankdata(np.concatenate([one, other], axis), axis=axis)
-        wins = ranks[..., :count].sum(axis) - count * (count + 1) / 2
-        return wins / (count * other.shape[axis])
-
-    return _estimate(share_of_wins, first, second)
+    It varies no more than a share of the smaller sample would, so it gets Wilson's interval.
+    """
+    one, other = _known(first), _known(second)
+    if not (seeds := min(len(one), len(other))):
+        return Estimate(math.nan)
+    beaten = np.searchsorted(other, one, "left") + np.searchsorted(other, one, "right")
+    share = float(beaten.mean()) / (2 * len(other))
+    if seeds < SEEDS_FOR_AN_INTERVAL:
+        return Estimate(share, seeds=seeds)
+    pull = NormalDist().inv_cdf((1 + CONFIDENCE) / 2) ** 2 / seeds
+    centre, reach = share + pull / 2, math.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    return Estimate(share, (centre - reach) / (1 + pull), (centre + reach) / (1 + pull), seeds)
 
 
 def arrival(times: Values) -> Arrival:
@@ -77,52 +111,45 @@ def arrival(times: Values) -> Arrival:
 
 
 def band(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean of one curve per seed, and its interval at each point."""
+    """The mean of one curve per seed, and its interval at each point.
+
+    Scores that a seed does not have yet are NaN, and so is the mean there.
+    """
     middle = curves.mean(axis=0)
-    if len(curves) < SEEDS_FOR_AN_INTERVAL:
+    if len(curves) < SEEDS_FOR_AN_INTERVAL or np.isnan(middle).all():
         return middle, middle, middle
-    # Scores that a seed does not have yet are NaN, and so is the mean there.
-    low, high = _interval(np.mean, [np.nan_to_num(curves.T)], _RESAMPLES_FOR_A_BAND)
-    return middle, low + 0 * middle, high + 0 * middle
+    return middle, *mean_interval(curves, (np.nanmin(middle), np.nanmax(middle)))
 
 
-def judge(gap: Estimate, relation: str, margin: float = 0.0) -> Verdict:
-    """Whether the first of two is `better` or `worse`, or `ties`, given their difference."""
+def judge(gap: Estimate, relation: str, margin: float = 0.0, least: float = 0.0) -> Verdict:
+    """Whether the first of two is `better` or `worse` by over `least`, or `ties`."""
     if gap.seeds < SEEDS_FOR_A_VERDICT:
         return "undecided"
     low, high = (-gap.high, -gap.low) if relation == "worse" else (gap.low, gap.high)
-    margin += _ROUNDING
+    margin = max(margin, least) + _ROUNDING
     if relation == "ties":
         holds, fails = -margin <= low and high <= margin, low > margin or high < -margin
     else:
-        holds, fails = low > _ROUNDING, high <= margin
+        holds, fails = low > least + _ROUNDING, high <= margin
     return "holds" if holds else "does not hold" if fails else "undecided"
 
 
-def _estimate(statistic: Callable[..., np.ndarray], *samples: Values) -> Estimate:
-    # Sorted, so that the order of the seeds cannot change an interval.
-    known = [np.sort(np.asarray(sample, float)[np.isfinite(sample)]) for sample in samples]
-    seeds = min(map(len, known))
-    value = float(statistic(*known, axis=-1)) if seeds else math.nan
-    if seeds < SEEDS_FOR_AN_INTERVAL:
-        return Estimate(value, seeds=seeds)
-    low, high = _interval(statistic, known, _RESAMPLES)
+def _known(values: Values) -> np.ndarray:
+    """Sorted, so that the order of the seeds cannot change even a last digit."""
+    return np.sort(np.asarray(values, float)[np.isfinite(values)])
+
+
+def _welch(samples: Sequence[np.ndarray], confidence: float) -> float:
+    counts = np.array(list(map(len, samples)))
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / counts
+    if not (total := variances.sum()):
+        return 0.0
+    return student(1 / np.sum((variances / total) ** 2 / (counts - 1)), confidence) * math.sqrt(
+        total
+    )
+
+
+def _estimate(value: float, low: float, high: float, seeds: int) -> Estimate:
+    if high - low <= 1e-12 * abs(value):
+        low, high = -math.inf, math.inf
     return Estimate(value, float(low), float(high), seeds)
-
-
-def _interval(
-    statistic: Callable[..., np.ndarray], samples: Sequence[np.ndarray], resamples: int
-) -> tuple[np.ndarray, np.ndarray]:
-    seeds = min(sample.shape[-1] for sample in samples)
-    reach = math.sqrt(seeds / (seeds - 1)) * special.stdtrit(seeds - 1, (1 + _CONFIDENCE) / 2)
-    return stats.bootstrap(
-        samples,
-        statistic,
-        n_resamples=resamples,
-        batch=max(1, _NUMBERS_AT_ONCE // sum(sample.size for sample in samples)),
-        vectorized=True,
-        axis=-1,
-        confidence_level=2 * special.ndtr(reach) - 1,
-        method="percentile",
-        rng=np.random.default_rng(0),
-    ).confidence_interval

@@ -1,6 +1,7 @@
 """Reads an action space, and turns a network's choice into an action of that space."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -9,57 +10,140 @@ from gymnasium import spaces
 
 from subgoal.errors import UsageError
 from subgoal.settings.outline import Actions
+from subgoal.tasks.spaces import children, count_values
 
 MAX_ACTIONS = 100_000
+_MOST_WHOLE_CHOICES = 256
+"""A whole number with more values than this is chosen as a continuous one, and rounded."""
+_WIDEST_RANGE = 1e9
+"""A wider one stands for no bound, as the largest float32 or int32 does."""
+
+Finish = Callable[[Any, Actions], Any]
+"""Gives one array of an action its type."""
 
 
 def read_actions(space: spaces.Space) -> Actions:
-    def record(kind: Any, offset: Any, scale: Any, **bounds: Any) -> Actions:
-        assert space.shape is not None
-        offset, scale = (
-            tuple(np.broadcast_to(values, space.shape).astype(float).ravel().tolist())
-            for values in (offset, scale)
-        )
-        if (len(scale) if kind == "continuous" else sum(scale)) > MAX_ACTIONS:
-            raise UsageError(f"The action space has over {MAX_ACTIONS:,} choices. Factor it.")
-        shape, dtype = tuple(map(int, space.shape)), str(space.dtype)
-        return Actions(kind=kind, shape=shape, dtype=dtype, offset=offset, scale=scale, **bounds)
+    actions = _read(space)
+    if not actions.size:
+        raise UsageError(f"The action space {space} is empty. Give the agent something to choose.")
+    if _outputs(actions) > MAX_ACTIONS:
+        raise UsageError(f"The action space has over {MAX_ACTIONS:,} choices. Factor it.")
+    return actions
 
+
+def _outputs(actions: Actions) -> float:
+    own = len(actions.scale) if actions.kind == "continuous" else sum(actions.scale)
+    return own + sum(map(_outputs, actions.parts))
+
+
+def _read(space: spaces.Space) -> Actions:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = {key: _read(child) for key, child in children(space).items()}
+        kind: Any = "dict" if isinstance(space, spaces.Dict) else "tuple"
+        return Actions(kind, keys=tuple(parts), parts=tuple(parts.values()))
     if isinstance(space, spaces.Discrete):
-        return record("discrete", space.start, space.n)
+        return _record(space, "discrete", space.start, float(space.n))
     if isinstance(space, spaces.MultiDiscrete):
-        return record("multi-discrete", space.start, space.nvec)
+        return _record(space, "multi-discrete", space.start, space.nvec.astype(float))
     if isinstance(space, spaces.MultiBinary):
-        return record("multi-discrete", 0, 2)
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        bounded = space.bounded_below & space.bounded_above
-        low, high = np.where(bounded, space.low, -1.0), np.where(bounded, space.high, 1.0)
-        limits = {
-            name: tuple(float(x) if np.isfinite(x) else None for x in getattr(space, name).flat)
-            for name in ("low", "high")
-        }
-        return record("continuous", (low + high) / 2, (high - low) / 2, **limits)
-    raise UsageError(
-        f"The action space {space} is not supported. Wrap the environment in a "
-        "gymnasium.ActionWrapper with Discrete, MultiDiscrete, MultiBinary or float Box actions."
+        return _record(space, "multi-discrete", 0, 2.0)
+    if not isinstance(space, spaces.Box):
+        raise UsageError(
+            f"The action space {space} is not supported. Wrap the environment in a "
+            "gymnasium.ActionWrapper with Discrete, MultiDiscrete, MultiBinary or Box actions."
+        )
+    if space.low.dtype.kind != "f":
+        counts = count_values(space)
+        if np.all(counts <= _MOST_WHOLE_CHOICES) and counts.sum() <= MAX_ACTIONS:
+            return _record(space, "multi-discrete", space.low + 0, counts)
+    return _continuous(space)
+
+
+def _continuous(space: spaces.Box) -> Actions:
+    low, high = space.low.astype(np.float64), space.high.astype(np.float64)
+    unbounded = high / 2 - low / 2 > _WIDEST_RANGE / 2
+    # With no range to go by, choices start out around the allowed action that is nearest to 0.
+    unit = np.maximum(np.abs(np.clip(0, low, high)) / 100, 1)
+    start = np.clip(0, low + unit, high - unit)
+    first, last = np.where(unbounded, start - unit, low), np.where(unbounded, start + unit, high)
+    limits = {
+        name: tuple(float(x) if np.isfinite(x) else None for x in bounds.flat)
+        for name, bounds in (("low", low), ("high", high))
+    }
+    flags = tuple(unbounded.ravel().tolist()) if unbounded.any() else ()
+    middle, half = first / 2 + last / 2, last / 2 - first / 2
+    return _record(space, "continuous", middle, half, unbounded=flags, **limits)
+
+
+def _record(space: Any, kind: Any, offset: Any, scale: Any, **bounds: Any) -> Actions:
+    offset, scale = (
+        tuple(np.broadcast_to(x, space.shape).ravel().tolist()) for x in (offset, scale)
     )
+    return Actions(kind, tuple(map(int, space.shape)), str(space.dtype), offset, scale, **bounds)
+
+
+def decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
+    """From a choice to an action, in NumPy or traced."""
+    if actions.kind in ("tuple", "dict"):
+        return _nested_decoder(actions, finish)
+    decode = _continuous_decoder(actions) if actions.kind == "continuous" else _counter(actions)
+    return lambda choice: finish(decode(choice).reshape(actions.shape), actions)
+
+
+def _nested_decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
+    decoders = [decoder(part, finish) for part in actions.parts]
+    ends = list(itertools.accumulate((part.size for part in actions.parts), initial=0))
+
+    def decode(choice: Any) -> Any:
+        parts = [own(choice[ends[n] : ends[n + 1]]) for n, own in enumerate(decoders)]
+        return dict(zip(actions.keys, parts, strict=True)) if actions.kind == "dict" else (*parts,)
+
+    return decode
+
+
+def _counter(actions: Actions) -> Callable[[Any], Any]:
+    # Unsigned offsets past 2**63 wrap around here, and back again in the action's own dtype.
+    first = np.array([int(x) % 2**64 for x in actions.offset], np.uint64).astype(np.int64)
+    return lambda choice: choice.astype(int) + first
+
+
+def _continuous_decoder(actions: Actions) -> Callable[[Any], Any]:
+    offset, scale = np.array(actions.offset), np.array(actions.scale)
+    whole = np.dtype(actions.dtype).kind != "f"
+    # The largest integers have no float that converts back.
+    largest = (
+        2.0**62 if whole else float(np.finfo("f2" if actions.dtype == "float16" else "f4").max)
+    )
+    low = np.array([-largest if x is None else x for x in actions.low])
+    high = np.array([largest if x is None else x for x in actions.high])
+    if whole:
+        low, high = low.clip(min=-largest), high.clip(max=largest)
+
+    def decode(choice: Any) -> Any:
+        xp = choice.__array_namespace__()
+        if actions.unbounded:
+            choice = xp.where(np.array(actions.unbounded), xp.sinh(choice), choice)
+        action = xp.clip(offset + scale * choice, low, high)
+        return xp.round(action) if whole else action
+
+    return decode
 
 
 @functools.cache
-def decoder(actions: Actions) -> Callable[[Any], Any]:
-    """From a choice to an action. It works on NumPy arrays and on traced ones."""
-    offset, scale = np.array(actions.offset), np.array(actions.scale)
+def env_decoder(actions: Actions) -> Callable[[Any], Any]:
+    """From a choice to the action as a Gymnasium environment expects it."""
+
+    def finish(action: np.ndarray, part: Actions) -> Any:
+        return (
+            int(action.astype(part.dtype)) if part.kind == "discrete" else action.astype(part.dtype)
+        )
+
     if actions.kind == "discrete":
-        return lambda choice, first=int(offset[0]): choice + first  # type: ignore[misc]
-    if actions.kind == "multi-discrete":
-        return lambda choice: (choice.astype(int) + offset.astype(int)).reshape(actions.shape)
-    low = np.array([-np.inf if x is None else x for x in actions.low])
-    high = np.array([np.inf if x is None else x for x in actions.high])
-    return lambda choice: (offset + scale * choice).clip(low, high).reshape(actions.shape)
+        first = int(actions.offset[0])
+        return lambda choice: int(choice) + first
+    decode = decoder(actions, finish)
+    return lambda choice: decode(np.asarray(choice, np.float64))
 
 
 def to_env_action(actions: Actions, choice: Any) -> Any:
-    """The action as a Gymnasium environment expects it."""
-    if actions.kind == "discrete":
-        return decoder(actions)(int(choice))
-    return decoder(actions)(np.asarray(choice)).astype(actions.dtype)
+    return env_decoder(actions)(choice)

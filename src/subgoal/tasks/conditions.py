@@ -11,9 +11,10 @@ from msgspec import Meta
 
 from subgoal.errors import UsageError, unknown
 from subgoal.settings.catalogue import Record
-from subgoal.tasks.observations import Path, path_name, pick
+from subgoal.tasks.spaces import path_name, pick
 from subgoal.tasks.task import Info
 
+Path = tuple[str | int, ...]
 Scalar = bool | int | float | str
 Value = Scalar | tuple[Scalar, ...]
 ANY = "*"

@@ -5,6 +5,7 @@ killed. So a keeper process runs it, and tidies up when its own input closes.
 """
 
 import contextlib
+import os
 import pickle
 import sys
 import tempfile
@@ -64,7 +65,7 @@ ENGINE = Engine()
 
 
 def keep() -> None:
-    replies = processes.reply_pipe()
+    replies = os.fdopen(processes.take_standard_output(), "wb")
     with contextlib.suppress(EOFError, BrokenPipeError), contextlib.ExitStack() as stack:
         game = None
         while True:

@@ -1,7 +1,6 @@
 """Goals as a TOML file that a person can edit. It is data only."""
 
 import dataclasses
-import hashlib
 import json
 import re
 from collections.abc import Sequence
@@ -11,9 +10,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 
-from subgoal.errors import SubgoalError, TaskError, UsageError, describe, unknown
+from subgoal.errors import UsageError, unknown
 from subgoal.settings.catalogue import Record
-from subgoal.settings.parsing import read_text, read_toml
+from subgoal.settings.parsing import read_toml
 from subgoal.tasks.conditions import AllOf, Condition, Digit, check_fit
 from subgoal.tasks.task import Goal, Task
 
@@ -22,7 +21,6 @@ Conditions = str | Condition | Annotated[tuple[Condition, ...], Meta(min_length=
 
 _ROLES = ("reached", "available", "failed")
 _OPTIONS = ("name", "once", "timeout", "over")
-_SEAL = "# `subgoal discover` replaces this file only while it is unedited: "
 
 
 class GoalEntry(Record, frozen=True, omit_defaults=True):
@@ -65,12 +63,7 @@ def with_goals(task: Task, source: GoalSource | None) -> Task:
         return task
     entries = read_goals(source)
     with task.make_env() as env:
-        try:
-            observation, info = env.reset(seed=0)
-        except SubgoalError:
-            raise
-        except Exception as error:
-            raise TaskError(f"At a reset, the environment raised {describe(error)}") from error
+        observation, info = env.reset(seed=0)
     goals = []
     for entry in entries:
         tests: dict[str, Any] = {}
@@ -107,18 +100,7 @@ def format_goals(entries: Sequence[GoalEntry], remarks: Sequence[str]) -> str:
         evidence = [f"    {_inline(sentence)}," for sentence in table.pop("evidence", ())]
         lines += ["", "[[goal]]", *(f"{key} = {_inline(value)}" for key, value in table.items())]
         lines += ["evidence = [", *evidence, "]"] if evidence else []
-    body = "\n".join(lines) + "\n"
-    return f"{_seal(body)}\n{body}"
-
-
-def is_unedited(path: Path) -> bool:
-    """Whether the file is still as `format_goals` made it."""
-    seal, _, body = read_text(path).partition("\n")
-    return seal == _seal(body)
-
-
-def _seal(body: str) -> str:
-    return _SEAL + hashlib.sha256(body.encode()).hexdigest()[:12]
+    return "\n".join(lines) + "\n"
 
 
 def _inline(value: Any) -> str:

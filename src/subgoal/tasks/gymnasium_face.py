@@ -10,7 +10,7 @@ import gymnasium as gym
 import jax
 import numpy as np
 
-from subgoal.compiling import jit
+from subgoal.compiling import KEY_TYPE, jit
 
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
@@ -33,18 +33,26 @@ class GymnasiumFace(gym.Env):
         self.state, seen = self._reset(self._draw_seed())
         return jax.tree.map(_to_numpy, seen)
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        action = np.asarray(action, self.action_space.dtype)
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        action = _as_arrays(self.action_space, action)
         (self.state, reward, terminated), seen = self._step(self.state, action, self._draw_seed())
         self.moves += 1
-        observation, info = jax.tree.map(_to_numpy, seen)
-        return observation, float(reward), bool(terminated), self.moves >= self.max_steps, info
+        (observation, info), reward = jax.tree.map(_to_numpy, (seen, reward))
+        return observation, reward, bool(terminated), self.moves >= self.max_steps, info
 
     def render(self) -> Any:
         return self.rules.render(jax.device_get(self.state))
 
     def _draw_seed(self) -> np.uint32:
         return self.np_random.integers(2**32, dtype=np.uint32)
+
+
+def _as_arrays(space: gym.Space, action: Any) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _as_arrays(inner, action[key]) for key, inner in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return tuple(map(_as_arrays, space, action))
+    return np.asarray(action, space.dtype)
 
 
 def _to_numpy(leaf: jax.Array) -> Any:
@@ -56,11 +64,11 @@ def _compile(rules: JaxEnv) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Copies of one environment share their compiled functions."""
 
     def reset(seed: jax.Array) -> Any:
-        state = rules.reset(jax.random.key(seed))
+        state = rules.reset(jax.random.key(seed, impl=KEY_TYPE))
         return state, (rules.observe(state), rules.facts(state))
 
     def step(state: Any, action: jax.Array, seed: jax.Array) -> Any:
-        outcome = rules.step(state, action, jax.random.key(seed))
+        outcome = rules.step(state, action, jax.random.key(seed, impl=KEY_TYPE))
         return outcome, (rules.observe(outcome.state), rules.facts(outcome.state))
 
     return jit(reset), jit(step)

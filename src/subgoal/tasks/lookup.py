@@ -13,9 +13,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from subgoal.errors import UsageError, describe, unknown
+from subgoal.errors import FAILURES, UsageError, describe, unknown
 from subgoal.settings.catalogue import TASKS, Record
 from subgoal.settings.parsing import build_record
+from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.task import Task
 
 
@@ -26,7 +27,8 @@ def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None
     if isinstance(task, Task):
         found = task if task.name else dataclasses.replace(task, name=_default_name(task))
     elif not isinstance(task, str | Path):
-        raise UsageError(f"{task!r} is not a task. Wrap it: subgoal.Task(env=lambda: MyEnv()).")
+        advice = advice_for(task) or "Wrap it: subgoal.Task(env=lambda: MyEnv())."
+        raise UsageError(f"{task!r} is not a task. {advice}")
     elif str(task).endswith(".py") or ".py:" in str(task):
         found = _from_file(str(task))
     else:
@@ -63,7 +65,7 @@ def _from_file(reference: str) -> Task:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             names = runpy.run_path(str(path), run_name=f"subgoal_task_{path.stem}")
-    except (Exception, SystemExit) as error:
+    except FAILURES as error:
         raise UsageError(
             f"{file} failed to import: {describe(error)}. Mend it until `python {file}` runs."
         ) from error

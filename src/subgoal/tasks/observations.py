@@ -2,23 +2,35 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 from gymnasium import spaces
+from msgspec.structs import replace
 
 from subgoal.errors import UsageError
 from subgoal.settings.outline import Part
-
-Path = tuple[str | int, ...]
+from subgoal.tasks.converting import stack
+from subgoal.tasks.scaling import compact, scale_image, scale_numbers
+from subgoal.tasks.spaces import Path, count_values, leaves, path_name, pick
 
 MAX_FEATURES = 4_000_000
 _MAX_DECLARED_CODES = 32
 _SMALL_CODES = 16
 _MAX_GRID_SIDE = 40
 _MIN_IMAGE_SIDE = 16
+_LARGEST_STORED_CODE = 2**23
+_ARRAYS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+
+
+def declared_parts(space: spaces.Space) -> list[Part]:
+    """Each array as its space declares it, before any is seen. Too large a space is refused."""
+    arrays = [(path, leaf) for path, leaf in leaves(space) if isinstance(leaf, _ARRAYS)]
+    _refuse_if_too_large(sum(math.prod(leaf.shape or ()) for _, leaf in arrays))
+    parts = [_declared(path, leaf) for path, leaf in arrays if 0 not in (leaf.shape or ())]
+    _refuse_if_too_large(sum(part.features for part in parts))
+    return parts
 
 
 def read_space(space: spaces.Space, samples: Sequence[Any]) -> tuple[list[Part], list[str]]:
@@ -26,110 +38,84 @@ def read_space(space: spaces.Space, samples: Sequence[Any]) -> tuple[list[Part],
 
     `samples` are observations from random play. They settle what bounds leave open.
     """
-    parts, ignored = [], []
-    for path, leaf in _leaves(space, ()):
-        values = [pick(sample, path) for sample in samples]
-        if isinstance(values[0], str):
-            ignored.append(path_name(path))
-        else:
-            parts.append(_read_leaf(path, leaf, values))
+    by_path, ignored = dict(leaves(space)), []
+    for path, leaf in by_path.items():
+        if isinstance(leaf, _ARRAYS):
+            continue
+        if not isinstance(pick(samples[0], path), str):
+            raise UsageError(
+                f"{path_name(path)} is a {type(leaf).__name__} space, which has no fixed size. "
+                "Wrap the environment so that it gives a Box, Discrete, Tuple or Dict."
+            )
+        ignored.append(path_name(path))
+    parts = [_settle(part, by_path[part.path], samples) for part in declared_parts(space)]
     if not parts:
         raise UsageError("The observation is only text. Wrap the environment to give numbers.")
-    if (features := sum(part.features for part in parts)) > MAX_FEATURES:
+    _refuse_if_too_large(sum(part.features for part in parts))
+    return parts, ignored
+
+
+def _refuse_if_too_large(features: int) -> None:
+    if features > MAX_FEATURES:
         raise UsageError(
             f"The observation has {features:,} features; the limit is {MAX_FEATURES:,}. "
             "Shrink it, or split a large Discrete space into a MultiDiscrete one."
         )
-    return parts, ignored
 
 
-def pick(observation: Any, path: Path) -> Any:
-    for key in path:
-        observation = observation[key]
-    return observation
+def _declared(path: Path, space: Any) -> Part:
+    shape = tuple(map(int, space.shape))
 
-
-def path_name(path: Path) -> str:
-    return "observation" + "".join(f"[{key!r}]" for key in path)
-
-
-def _leaves(space: spaces.Space, path: Path) -> Iterator[tuple[Path, spaces.Space]]:
-    if isinstance(space, spaces.Dict | spaces.Tuple):
-        children = space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space)
-        for key, child in children:
-            yield from _leaves(child, (*path, key))
-    else:
-        yield path, space
-
-
-def _read_leaf(path: Path, space: spaces.Space, values: Sequence[Any]) -> Part:
-    supported = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
-    if not isinstance(space, supported):
-        raise UsageError(
-            f"{path_name(path)} is a {type(space).__name__} space, which has no fixed size. "
-            "Wrap the environment so that it gives a Box, Discrete, Tuple or Dict."
-        )
-    shape = tuple(map(int, space.shape or ()))
-    for value in values:
-        if np.shape(value) != shape:
-            raise UsageError(
-                f"{path_name(path)} has shape {np.shape(value)}, but its space says {shape}. "
-                "Make the two agree."
-            )
-
-    def part(kind: Any, dtype: str, offset: Any = 0, scale: Any = 1, rows_axis: int = 0) -> Part:
-        fields = {"offset": _compact(offset), "scale": _compact(scale), "rows_axis": rows_axis}
-        return Part(path=path, kind=kind, shape=shape, dtype=dtype, **fields)  # type: ignore[arg-type]
+    def categories(first: Any, counts: Any) -> Part:
+        offset, scale = compact(first), compact(np.asarray(counts, float))
+        far = max(map(abs, offset)) > _LARGEST_STORED_CODE
+        return Part(path, "categories", shape, "int32", offset, scale, declared=True, prescaled=far)
 
     if isinstance(space, spaces.Discrete):
-        return part("categories", "int32", space.start, space.n)
+        return categories(space.start, space.n)
     if isinstance(space, spaces.MultiDiscrete):
-        return part("categories", "int32", space.start, space.nvec)
+        return categories(space.start, space.nvec)
     if isinstance(space, spaces.MultiBinary) or space.dtype == bool:
-        return part("numbers", "uint8")
+        return Part(path, "numbers", shape, "uint8")
+    if _may_be_codes(space) and (counts := count_values(space)).max() <= _MAX_DECLARED_CODES:
+        return categories(space.low, counts)
+    dtype = "uint8" if space.dtype == np.uint8 else "float32"
+    return Part(path, "numbers", shape, dtype, prescaled=not np.can_cast(space.dtype, np.float32))
 
-    seen = np.asarray(values, np.float64)
-    whole, bytes_ = np.issubdtype(space.dtype, np.integer), space.dtype == np.uint8
-    span = space.high.astype(np.float64) - space.low + 1
-    small = max(shape, default=1) <= _MAX_GRID_SIDE
-    if whole and span.max() > 2 and (small or len(shape) < 2):
-        if span.max() <= _MAX_DECLARED_CODES:
-            return _centred(part("categories", "int32", space.low, span), seen)
-        if len(shape) > 1 and seen.min() >= 0 and 0 < seen.max() < _SMALL_CODES:
-            return _centred(
-                part("categories", "uint8" if bytes_ else "int32", 0, _SMALL_CODES), seen
-            )
-    dtype = "uint8" if bytes_ else "float32"
-    sides = [min(pair) for pair in itertools.pairwise(shape)]
+
+def _may_be_codes(box: spaces.Box) -> bool:
+    small = len(box.shape) < 2 or max(box.shape) <= _MAX_GRID_SIDE
+    return box.low.dtype.kind in "iu" and small and count_values(box).max() > 2
+
+
+def _settle(part: Part, space: Any, samples: Sequence[Any]) -> Part:
+    if not isinstance(space, spaces.Box) or space.dtype == bool:
+        return part
+    seen = stack(part, [pick(sample, part.path) for sample in samples])
+    if part.kind == "categories":
+        return _centred(part, seen)
+    codes = _may_be_codes(space) and len(part.shape) > 1 and np.all(seen % 1 == 0)
+    if codes and seen.min() >= 0 and 0 < seen.max() < _SMALL_CODES:
+        grid = replace(part, kind="categories", scale=(float(_SMALL_CODES),), prescaled=False)
+        return _centred(grid, seen)
+    sides = [min(pair) for pair in itertools.pairwise(part.shape)]
     if max(sides, default=0) >= _MIN_IMAGE_SIDE:
-        contrast = max(seen.std(), space.high.max() / 8 if bytes_ else 0) or 1
-        return part("image", dtype, seen.mean(), 2 * contrast, rows_axis=int(np.argmax(sides)))
-    if bytes_:
-        return part("numbers", dtype, 0, np.maximum(space.high, 1))
-    return part("numbers", dtype, *_standardise(seen))
+        image = replace(part, kind="image", rows_axis=int(np.argmax(sides)))
+        return scale_image(image, space, seen.astype(np.float64))
+    return scale_numbers(part, space, seen.astype(np.float64))
+
+
+def is_usual_grid(part: Part) -> bool:
+    return len(part.shape) > 1 and (part.offset, part.scale) == ((0,), (_SMALL_CODES,))
 
 
 def _centred(part: Part, seen: np.ndarray) -> Part:
-    codes = seen.reshape(len(seen), -1) - part.offset
-    counts = np.broadcast_to(np.array(part.scale, "int32"), codes.shape[1])
-    shares = [np.mean(codes[:, [n]] == np.arange(count), axis=0) for n, count in enumerate(counts)]
-    return msgspec.structs.replace(
-        part, frequencies=tuple(np.concatenate(shares).round(2).tolist())
-    )
-
-
-def _standardise(seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The offset and scale that bring each number near 1. Flags are left as they are."""
-    mean, deviation = seen.mean(axis=0), seen.std(axis=0)
-    flag = np.isin(seen, (0, 1)).all(axis=0)
-    constant = deviation <= 1e-7 * np.abs(mean)
-    scale = np.where(constant, np.maximum(np.abs(mean), 1), deviation)
-    return np.where(flag, 0, mean), np.where(flag, 1, scale)
-
-
-def _compact(values: Any) -> tuple[float, ...]:
-    flat = np.asarray(values, np.float64).ravel()
-    return tuple((flat[:1] if np.all(flat == flat[0]) else flat).tolist())
+    first = np.array(part.offset)
+    codes = (seen.reshape(len(seen), -1).astype(first.dtype) - first).astype(int)
+    counts = np.broadcast_to(np.array(part.scale, int), codes.shape[1])
+    features = np.cumsum(counts) - counts + codes
+    shares = np.bincount(features.ravel(), minlength=part.features) / len(seen)
+    return replace(part, frequencies=tuple(shares.round(2).tolist()))
 
 
 def describe_part(part: Part) -> str:
@@ -140,7 +126,8 @@ def describe_part(part: Part) -> str:
         where = "first" if part.rows_axis else "last"
         channels = count // (rows * columns)
         layout = "grey" if channels == 1 else f"{channels} channels, {where}"
-        return f"a {rows}×{columns} image ({layout})"
+        units = f", in {len(part.scale):,} different units" * (len(part.scale) > 1)
+        return f"a {rows}×{columns} image ({layout}){units}"
     if part.kind == "categories":
         return f"{count} code{'s' * (count > 1)}, read as categories: {part.features} features"
     scaled = (part.offset, part.scale) != ((0,), (1,))

@@ -16,3 +16,7 @@ def register_with_gymnasium() -> None:
 def make_built_in(name: str, render_mode: str | None = None, **settings: Any) -> gym.Env:
     """Keywords of `gymnasium.make` are the task's settings."""
     return find_task(name, settings).make_env(render_mode).unwrapped
+
+
+# Gymnasium reads this to offer the modes "human" and "rgb_array_list".
+make_built_in.metadata = {"render_modes": ["rgb_array"]}  # type: ignore[attr-defined]

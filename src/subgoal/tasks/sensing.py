@@ -1,14 +1,14 @@
 """Runs a task's tests on one step, and lays the results out as one vector of signals."""
 
-import math
-from collections.abc import Callable, Sequence
+import numbers
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from subgoal.errors import TaskError, describe
+from subgoal.errors import FAILURES, TaskError, describe
 from subgoal.settings.outline import Outline
-from subgoal.tasks.observations import path_name, pick
+from subgoal.tasks.converting import Converter, Misfit
 from subgoal.tasks.task import Function, Info, Task, Test
 
 GOAL_ROLES = {"reached": False, "failed": False, "available": True, "reward": 0.0}
@@ -24,14 +24,18 @@ def signal_layout(outline: Outline) -> dict[str, slice]:
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
 
-def guarded(test: Test, source: str, convert: Callable[[Any], Any] = lambda x: x) -> Function:
+def guarded(
+    test: Test | float, source: str, convert: Callable[[Any], Any] = lambda x: x
+) -> Function:
     """A test as a function whose errors say whose test it was."""
+    if isinstance(test, numbers.Real):
+        return lambda *_: float(test)
 
     def run(observation: Any, info: Info) -> Any:
         try:
-            return convert(info[test] if isinstance(test, str) else test(observation, info))
-        except Exception as error:
-            if isinstance(error, KeyError) and error.args[0] not in info:
+            return convert(test(observation, info) if callable(test) else info[str(test)])
+        except FAILURES as error:
+            if isinstance(error, KeyError) and error.args and error.args[0] not in info:
                 keys = ", ".join(map(repr, info))
                 raise TaskError(
                     f"{source} reads the key {error.args[0]!r}, which is missing (info has "
@@ -40,6 +44,28 @@ def guarded(test: Test, source: str, convert: Callable[[Any], Any] = lambda x: x
             raise TaskError(f"{source} raised {describe(error)}") from error
 
     return run
+
+
+def success_test(task: Task, truth: Callable[[Any], Any] = bool) -> Function | None:
+    """Many environments set their key only on success. A JaxEnv has every key on every step."""
+    if isinstance(key := task.success, str) and not task.compiled:
+        return guarded(lambda _, info: info.get(key, False), "`success`", truth)
+    return None if key is None else guarded(key, "`success`", truth)
+
+
+def named_rewards(info: Info) -> dict[str, Any]:
+    published = info.get("rewards")
+    return {str(k): v for k, v in published.items()} if isinstance(published, Mapping) else {}
+
+
+def refuse_new_rewards(info: Info, known: Collection[str]) -> None:
+    """A run's columns are set before it starts."""
+    for name in named_rewards(info):
+        if name not in known:
+            raise TaskError(
+                f"info['rewards'] has {name!r}, which the first random steps did not show, so it "
+                "has no column. Publish it at a reset too, as 0."
+            )
 
 
 class Sensor:
@@ -51,10 +77,16 @@ class Sensor:
     def __init__(self, task: Task | None, outline: Outline, traced: bool = False) -> None:
         goals = task.goals if task else ()
         self.outline, self.layout = outline, signal_layout(outline)
-        truth, number = (_unchanged, _unchanged) if traced else (bool, float)
+        self.converters = [Converter(part) for part in outline.parts]
+        truth, number = (_one_value, _one_value) if traced else (bool, _one_number)
         self._blank = [0.0] * self.layout["mask"].stop
         self._tests: list[tuple[int, Function]] = []
-        self._sources = {self.layout["rewards"].start: "The reward"}
+        first_reward = self.layout["rewards"].start
+        self._sources = {first_reward: "The reward"}
+        self._named: list[tuple[int, Function]] = []
+        for index, name in enumerate(outline.rewards[1:], first_reward + 1):
+            self._sources[index] = source = f"info['rewards'][{name!r}]"
+            self._named.append((index, guarded(_reward_named(name), source, number)))
         for role, absent in GOAL_ROLES.items():
             self._blank[self.layout[role]] = [absent] * len(outline.goals)
             for index, goal in enumerate(goals, self.layout[role].start):
@@ -62,7 +94,7 @@ class Sensor:
                     self._sources[index] = source = f"`{role}` of goal {goal.name!r}"
                     convert = number if role == "reward" else truth
                     self._tests.append((index, guarded(test, source, convert)))
-        self._success = task and task.success and guarded(task.success, "`success`", truth)
+        self._success = task and success_test(task, truth)
         self._mask = outline.action_mask and guarded(outline.action_mask, "`action_mask`")
         # Where the agent can end the episode, or flags are traced, any step may be the last.
         self._success_always = traced or outline.choice_limit is not None
@@ -72,8 +104,12 @@ class Sensor:
             if goal.controller is not None
         }
 
-    def parts(self, observation: Any) -> list[Any]:
-        return [pick(observation, part.path) for part in self.outline.parts]
+    def pick(self, observation: Any) -> list[Any]:
+        return [converter.pick(observation) for converter in self.converters]
+
+    def parts(self, picked: Sequence[Sequence[Any]]) -> tuple[np.ndarray, ...]:
+        """What was picked from each environment's observation, as one array for each part."""
+        return tuple(map(Converter.read, self.converters, zip(*picked, strict=True)))
 
     def signals(
         self,
@@ -89,8 +125,8 @@ class Sensor:
             signals[self.layout["mask"]] = self._read_mask(self._mask(observation, info))
         if step is not None:
             signals[3], signals[0], signals[1] = step
-            for index, name in enumerate(self.outline.rewards[1:], 4):
-                signals[index] = info.get("rewards", {}).get(name, 0.0)
+            for index, reward in self._named:
+                signals[index] = reward(observation, info)
         if self._success and (self._success_always or signals[0] or signals[1]):
             signals[2] = self._success(observation, info)
         return signals
@@ -98,19 +134,39 @@ class Sensor:
     def _read_mask(self, mask: Any) -> list[Any]:
         expected = (int(self.outline.actions.scale[0]),)
         if np.shape(mask) != expected:
-            raise TaskError(f"The action mask has shape {np.shape(mask)}, not {expected}.")
+            raise Misfit(f"The action mask has shape {np.shape(mask)}, not {expected}.")
         return list(mask)
 
-    def name_fault(self, parts: Sequence[Any], signals: Sequence[float]) -> str | None:
-        """What is unusable in one step, if anything is."""
-        for part, value in zip(self.outline.parts, parts, strict=True):
-            if not np.isfinite(value).all():
-                return f"The {path_name(part.path)} holds NaN or infinity"
-        for index, value in enumerate(signals):
-            if not math.isfinite(value):
-                return f"{self._sources.get(index, 'A named reward')} is {value}"
-        return None
+    def faults(self, signals: Any) -> Any:
+        """Which signals are unusable, along the last axis."""
+        xp = signals.__array_namespace__()
+        faults = ~xp.isfinite(signals)
+        if not self._mask:
+            return faults
+        ended = signals[..., : self.layout["truncated"].stop].any(axis=-1)
+        stuck = ~(signals[..., self.layout["mask"]].any(axis=-1) | ended)
+        return faults | (stuck[..., None] & (np.arange(faults.shape[-1]) == faults.shape[-1] - 1))
+
+    def complaint(self, index: int, value: float | None = None) -> str:
+        """About the signal at `index`."""
+        if index >= self.layout["mask"].start:
+            return "The action mask allows no action, or holds NaN, and the episode is not over."
+        source = self._sources.get(index, "A flag")
+        return f"{source} was NaN or infinite." if value is None else f"{source} is {value}."
+
+    def check(self, signals: np.ndarray) -> None:
+        if (faults := self.faults(signals)).any():
+            raise Misfit(self.complaint(np.nonzero(faults)[-1][0], signals[faults][0]))
 
 
-def _unchanged(value: Any) -> Any:
-    return value
+def _reward_named(name: str) -> Function:
+    return lambda _, info: named_rewards(info).get(name, 0.0)
+
+
+def _one_number(value: Any) -> float:
+    return float(value if isinstance(value, int | float) else np.asarray(value).item())
+
+
+def _one_value(value: Any) -> Any:
+    """A traced array of one element counts as that element, as it does in NumPy."""
+    return value.reshape(()) if hasattr(value, "reshape") else float(value)

@@ -1,23 +1,30 @@
 """Tries a task briefly, to outline it and to fail before any training starts."""
 
+import contextlib
 import copy
+import difflib
+import math
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from subgoal.errors import SubgoalError, TaskError, UsageError, describe
-from subgoal.settings.outline import GoalOutline, Outline
+from subgoal.errors import FAILURES, TaskError, UsageError, describe
+from subgoal.settings.outline import GoalOutline, Outline, Part
 from subgoal.tasks.actions import read_actions
+from subgoal.tasks.converting import Converter
 from subgoal.tasks.nesting import heights
-from subgoal.tasks.observations import read_space
-from subgoal.tasks.sensing import Sensor, guarded
+from subgoal.tasks.observations import declared_parts, read_space
+from subgoal.tasks.sensing import Sensor, guarded, named_rewards
 from subgoal.tasks.task import Info, Task
+from subgoal.tasks.wrappers import refusing_running_statistics, time_limit
 
 _STEPS, _COPIES = 200, 20
+_MOST_NUMBERS_KEPT, _FEWEST_STEPS_KEPT = 10_000_000, 8
+_NEARLY_THE_SAME = 0.8
 
 
 class Survey(NamedTuple):
@@ -25,40 +32,52 @@ class Survey(NamedTuple):
     step_seconds: float
 
 
+class RandomStep(NamedTuple):
+    """A step of random play, or a reset."""
+
+    number: int
+    observation: Any
+    info: Info
+    outcome: tuple[float, bool, bool] | None = None
+    """The reward, and whether it terminated or was truncated."""
+    seconds: float = 0.0
+
+
 def survey(task: Task) -> Survey:
     with task.make_env() as env:
-        actions = read_actions(env.action_space)
+        for name in ("observation_space", "action_space"):
+            if not isinstance(getattr(env, name, None), gym.Space):
+                raise TaskError(f"The environment has no `{name}`. Give it a Gymnasium space.")
+        actions, declared = read_actions(env.action_space), declared_parts(env.observation_space)
         if task.action_mask and actions.kind != "discrete":
             raise UsageError("`action_mask` needs a Discrete action space. Remove it.")
-        steps, seconds = _random_play(task, env)
-        parts, ignored = read_space(env.observation_space, [seen for seen, _ in steps])
+        with refusing_running_statistics(env):
+            steps = _sample_steps(task, env, declared)
+        seen = [step.observation for step in steps if step.observation is not None]
+        parts, ignored = read_space(env.observation_space, seen)
         if task.place is not None:
             _check_copies(task, env)
-        limit = env.spec.max_episode_steps if env.spec else None
-    published = [info["rewards"] for _, info in steps if isinstance(info.get("rewards"), Mapping)]
+        limit = getattr(task.env, "max_steps") if task.compiled else time_limit(env)  # noqa: B009
     outline = Outline(
         parts=tuple(parts),
         ignored=tuple(ignored),
         actions=actions,
         action_mask=task.action_mask,
         goals=_outline_goals(task),
-        rewards=("task", *sorted({name for rewards in published for name in rewards} - {"task"})),
+        rewards=("task", *sorted({name for step in steps for name in named_rewards(step.info)})),
         has_success=task.success is not None,
         choice_limit=task.choice_limit,
-        max_steps=getattr(task.env, "max_steps") if task.compiled else limit,  # noqa: B009
+        max_steps=None if limit is None else int(limit),
         compiled=task.compiled,
         has_places=task.place is not None,
     )
+    _refuse_a_misspelt_success(task, steps)
     sensor = Sensor(task, outline)
-    for number, (observation, info) in enumerate(steps):
-        step = (info["previous"]["reward"], False, False)
-        try:
-            signals = sensor.signals(observation, info, step)
-            if fault := sensor.name_fault(sensor.parts(observation), signals):
-                raise TaskError(f"{fault}.")
-        except TaskError as error:
-            raise TaskError(f"At step {number} of random play: {error}") from error
-    return Survey(outline, seconds)
+    for step in (step for step in steps if step.observation is not None):
+        with _at_step(step.number):
+            signals = sensor.signals(step.observation, step.info, step.outcome)
+            sensor.check(np.array(signals, np.float32))
+    return Survey(outline, float(np.median([step.seconds for step in steps if step.outcome])))
 
 
 def _outline_goals(task: Task) -> tuple[GoalOutline, ...]:
@@ -69,29 +88,53 @@ def _outline_goals(task: Task) -> tuple[GoalOutline, ...]:
     )
 
 
-def _random_play(task: Task, env: gym.Env) -> tuple[list[tuple[Any, Info]], float]:
-    """The same steps every time, and the median seconds that one took."""
+def random_play(task: Task, env: gym.Env) -> Iterator[RandomStep]:
+    """The same steps every time, if the environment follows its seed."""
     env.action_space.seed(0)
-    steps: list[tuple[Any, Info]] = []
-    seconds = []
+    over = True
+    for number in range(_STEPS):
+        if over:
+            with _at_step(number):
+                observation, info = env.reset(seed=None if number else 0)
+            yield RandomStep(number, observation, info)
+        with _at_step(number + 1):
+            action, start = random_action(task, env, observation, info), time.perf_counter()
+            observation, reward, terminated, truncated, info = env.step(action)
+        outcome, over = (float(reward), terminated, truncated), terminated or truncated
+        yield RandomStep(number + 1, observation, info, outcome, time.perf_counter() - start)
+
+
+@contextlib.contextmanager
+def _at_step(number: int) -> Iterator[None]:
     try:
-        observation, info = env.reset(seed=0)
-        for _ in range(_STEPS):
-            steps.append((copy.deepcopy(observation), info))
-            action = random_action(task, env, observation, info)
-            start = time.perf_counter()
-            observation, _, terminated, truncated, info = env.step(action)
-            seconds.append(time.perf_counter() - start)
-            if terminated or truncated:
-                steps.append((copy.deepcopy(observation), info))
-                observation, info = env.reset()
-    except SubgoalError:
-        raise
-    except Exception as error:
-        raise TaskError(
-            f"At step {len(steps)} of random play: The environment raised {describe(error)}"
-        ) from error
-    return steps, sorted(seconds)[len(seconds) // 2]
+        yield
+    except TaskError as error:
+        raise TaskError(f"At step {number} of random play: {error}") from error
+
+
+def _sample_steps(task: Task, env: gym.Env, declared: Sequence[Part]) -> list[RandomStep]:
+    """Each is checked against the space. Of large observations only some are kept."""
+    converters, size = list(map(Converter, declared)), sum(math.prod(p.shape) for p in declared)
+    stride = min(1 + size * _STEPS // _MOST_NUMBERS_KEPT, _STEPS // _FEWEST_STEPS_KEPT)
+    steps = []
+    for step in random_play(task, env):
+        with _at_step(step.number):
+            for converter in converters:
+                converter.read([converter.pick(step.observation)])
+        kept = None if step.number % stride else copy.deepcopy(step.observation)
+        steps.append(step._replace(observation=kept))
+    return steps
+
+
+def _refuse_a_misspelt_success(task: Task, steps: Sequence[RandomStep]) -> None:
+    """An absent key means no success, so a slip in it would go unnoticed."""
+    keys = {str(key) for step in steps for key in step.info}
+    if isinstance(task.success, str) and task.success not in keys:
+        for near in difflib.get_close_matches(task.success, keys, 1, _NEARLY_THE_SAME):
+            raise UsageError(
+                f"`success` reads the key {task.success!r}, and info has {near!r}. Correct it; or, "
+                f"if it is meant, write lambda _, info: info.get({task.success!r}, False)."
+            )
 
 
 def _check_copies(task: Task, env: gym.Env) -> None:
@@ -103,7 +146,7 @@ def _check_copies(task: Task, env: gym.Env) -> None:
         try:
             with copy.deepcopy(env) as twin:
                 expected = twin.step(action)[:4]
-        except Exception as error:
+        except FAILURES as error:
             raise TaskError(
                 f"A copy of the environment raised {describe(error)}. {mend}"
             ) from error
@@ -119,4 +162,6 @@ def random_action(task: Task, env: gym.Env, observation: Any, info: Info) -> Any
     if task.action_mask is None:
         return env.action_space.sample()
     mask = guarded(task.action_mask, "`action_mask`")(observation, info)
+    if np.shape(mask) != (expected := (getattr(env.action_space, "n"),)):  # noqa: B009
+        raise TaskError(f"The action mask has shape {np.shape(mask)}, not ({expected[0]},).")
     return env.action_space.sample(np.asarray(mask, bool).astype(np.int8))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -9,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from subgoal.errors import SubgoalError, TaskError, UsageError, describe
+from subgoal.errors import FAILURES, SubgoalError, TaskError, UsageError, describe
 from subgoal.settings.outline import OWN_GOAL
 from subgoal.tasks.facts import WithFacts
+from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.nesting import heights
 
 if TYPE_CHECKING:
@@ -36,7 +39,7 @@ class Goal:
         failed: Ends the goal's option as a failure.
         once: Stop offering the goal once it has been met in the episode.
         timeout: Moves after which its option gives up, in place of `goals.timeout`.
-        reward: Extra reward for the controller on each move toward this goal.
+        reward: Extra reward for the controller on each move toward this goal: a number, or a test.
         controller: A script that returns the action toward this goal.
         over: The names of the goals that lead to it. One more level then chooses among those,
             when the level above asks for this one.
@@ -49,7 +52,7 @@ class Goal:
     failed: Test | None = None
     once: bool = False
     timeout: int | None = None
-    reward: Test | None = None
+    reward: Test | float | None = None
     controller: Function | None = None
     over: Sequence[str] = ()
 
@@ -58,8 +61,10 @@ class Goal:
             raise UsageError(f"A goal cannot be named {self.name!r}. Give it a word or two.")
         owner = f"goal {self.name!r}"
         _check_test(self.reached, "reached", owner, optional=False)
-        for role in ("available", "failed", "reward"):
+        for role in ("available", "failed"):
             _check_test(getattr(self, role), role, owner)
+        if not (isinstance(self.reward, numbers.Real) and math.isfinite(self.reward)):
+            _check_test(self.reward, "reward", owner)
         _check_count(self.timeout, "timeout", owner)
         if self.controller is not None and not callable(self.controller):
             raise UsageError(f"`controller` of {owner} must be a function of (observation, info).")
@@ -106,7 +111,8 @@ class Task:
     def __post_init__(self) -> None:
         if not (isinstance(self.env, str) or self.compiled or callable(self.env)):
             raise UsageError(
-                "`env` must be a Gymnasium id or a function that makes the environment, because "
+                advice_for(self.env)
+                or "`env` must be a Gymnasium id or a function that makes the environment, because "
                 "training needs many copies. Write env=lambda: MyEnv()."
             )
         if not isinstance(self.goals, Sequence) or not all(
@@ -135,7 +141,7 @@ class Task:
     @property
     def compiled(self) -> bool:
         """Whether the environment is written in JAX."""
-        return hasattr(self.env, "to_gymnasium")
+        return hasattr(type(self.env), "to_gymnasium")
 
     def truncates(self, flagged: bool, moves: int, limit: int) -> bool:
         """A JaxEnv's only truncation is its time limit, and the agent's `limit` replaces that."""
@@ -151,12 +157,12 @@ class Task:
                 env = source.to_gymnasium(render_mode) if self.compiled else source()
         except SubgoalError:
             raise
-        except Exception as error:
+        except FAILURES as error:
             raise TaskError(f"Cannot make the environment: {describe(error)}") from error
         if not isinstance(env, gym.Env):
             raise TaskError(
-                f"`env` made a {type(env).__name__}, which is not a gymnasium.Env. If it is "
-                "written for the old Gym, wrap it with shimmy's GymV21CompatibilityV0."
+                f"`env` made a {type(env).__name__}, which is not a gymnasium.Env. "
+                + (advice_for(env) or "Return an instance of a subclass of that.")
             )
         if render_mode and env.render_mode is None:
             env.unwrapped.render_mode = render_mode

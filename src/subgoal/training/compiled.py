@@ -7,24 +7,24 @@ from typing import Any
 import jax
 import numpy as np
 
-from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.schedule import Progress
 from subgoal.compiling import jit
 from subgoal.errors import TaskError
 from subgoal.tasks.task import Task
-from subgoal.training.driver import Budget, Chunk, Group, in_threads, ticks_per_chunk
+from subgoal.training.driver import Assessment, Budget, Chunk, Group, Ticker, ticks_per_chunk
 from subgoal.training.programs import WAVE, Log, play_wave, train_chunk
 from subgoal.training.side_by_side import SideBySide, seeds_per_program
 from subgoal.training.state import State, state_shapes
 from subgoal.training.steps import Manner
+from subgoal.training.threads import in_threads
 from subgoal.training.world import Simulator
 
 
 class CompiledDriver:
     def __init__(self, task: Task, agent: Agent) -> None:
-        self.task, self.agent = task, agent
-        self.shapes = state_shapes(agent, Simulator(task, agent).shapes())
+        self.task, self.agent, self.simulator = task, agent, Simulator(task, agent)
+        self.shapes = state_shapes(agent, self.simulator.shapes())
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes)
         self.train = jit(train_chunk, static_argnames=("task", "together"), donate_argnames="state")
         self.play = jit(play_wave, static_argnames=("task", "together", "manner"))
@@ -37,23 +37,27 @@ class CompiledDriver:
         ]
 
     def evaluate(
-        self, networks: Sequence[Networks], seeds: Sequence[int], episodes: int, manner: Manner
+        self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
-        width = seeds_per_program(len(seeds))
-        each = [(own, np.int32(seed)) for own, seed in zip(networks, seeds, strict=True)]
+        width, episodes = seeds_per_program(len(assessments)), assessments[0].episodes
+        each = [(own.networks, np.int32(own.stream)) for own in assessments]
 
         def play(some: Sequence[Any]) -> list[np.ndarray]:
             together = SideBySide(len(some))
             given = together.stack(some)
-            waves = [
-                self.play(self.task, together, manner, self.agent, *given, wave)
-                for wave in range(math.ceil(episodes / WAVE))
-            ]
+            waves = []
+            for wave in range(math.ceil(episodes / WAVE)):
+                waves.append(self.play(self.task, together, manner, self.agent, *given, wave))
+                if ticker:
+                    ticker(int(np.asarray(waves[-1])[..., 0].sum()))
             rows = np.concatenate(waves, axis=-2)[..., :episodes, :]
             return [together.pick(rows, index) for index in range(len(some))]
 
         shares = [each[start : start + width] for start in range(0, len(each), width)]
         return [rows for share in in_threads(play, shares) for rows in share]
+
+    def close(self) -> None:
+        """It holds nothing but programs."""
 
 
 class CompiledGroup:
@@ -72,7 +76,7 @@ class CompiledGroup:
                 driver.task, together, driver.agent, self._state, budget, driver.chunk_ticks
             )
         fetched = jax.tree.map(np.array, (self._state.experience.progress, log))
-        return [_chunk(*together.pick(fetched, index)) for index in range(together.width)]
+        return [self._chunk(seed, *together.pick(fetched, n)) for n, seed in enumerate(self.seeds)]
 
     def state(self, index: int) -> State:
         if self._fetched is None:
@@ -82,10 +86,11 @@ class CompiledGroup:
     def close(self) -> None:
         """It holds nothing but arrays."""
 
-
-def _chunk(progress: Progress, log: Log) -> Chunk:
-    for source, sound in zip(("observation", "reward"), log.sound, strict=True):
-        if not sound:
-            raise TaskError(f"By step {progress.steps:,}: The {source} was NaN or infinite.")
-    ended_at, rows = (np.asarray(column[: log.ended]) for column in (log.steps, log.rows))
-    return Chunk(int(progress.steps), int(progress.episodes), ended_at, rows)
+    def _chunk(self, seed: int, progress: Progress, log: Log) -> Chunk:
+        for env, source in np.argwhere(log.faults):
+            raise TaskError(
+                f"By step {progress.steps:,}: {self._driver.simulator.complaint(source)} "
+                f"That was environment {env} of {self._driver.task.name}, in seed {seed}."
+            )
+        ended_at, rows = (np.asarray(column[: log.ended]) for column in (log.steps, log.rows))
+        return Chunk(int(progress.steps), int(progress.episodes), ended_at, rows)

@@ -1,20 +1,20 @@
 """What the loop above the drivers sees of them. A driver writes nothing."""
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Protocol, TypeVar
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import jax
 import numpy as np
 
 from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
+from subgoal.errors import SubgoalError
 from subgoal.training.state import State
 from subgoal.training.steps import Manner
 
-T = TypeVar("T")
-R = TypeVar("R")
+T = TypeVar("T", bound=Any)
 
 UNLIMITED = np.iinfo(np.int32).max
 
@@ -41,6 +41,20 @@ class Chunk(NamedTuple):
     rows: np.ndarray
 
 
+class Assessment(NamedTuple):
+    """An evaluation of one seed's networks. Its episodes depend on `stream` alone."""
+
+    networks: Networks
+    stream: int
+    episodes: int
+    steps: float = math.inf
+    """Where steps are slow, fewer episodes are played, so as to take about so many."""
+
+
+Ticker = Callable[[int], None]
+"""Is told of further steps of evaluation, as they are made."""
+
+
 class Group(Protocol):
     """Seeds that train together on one core or device."""
 
@@ -61,25 +75,23 @@ class Driver(Protocol):
     def groups(self, states: Sequence[State]) -> list[Group]: ...
 
     def evaluate(
-        self, networks: Sequence[Networks], seeds: Sequence[int], episodes: int, manner: Manner
+        self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
-        """For each seed's networks, one row per episode. The episodes depend on the seed alone."""
+        """For each, one row per episode."""
+
+    def close(self) -> None: ...
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_threads(work: Callable[[T], R], items: Sequence[T], warm: bool = False) -> list[R]:
-    """Compiled programs release the interpreter's lock, so threads use every core.
-
-    Unless the programs are known to be `warm`, the first item goes alone: threads that met an
-    uncompiled program together would each compile it.
-    """
-    alone = items[: not warm or len(items) == 1]
-    results = list(map(work, alone))
-    with ThreadPoolExecutor(2 * cores() + 1) as pool:
-        return results + list(pool.map(work, items[len(alone) :]))
+@contextlib.contextmanager
+def closing(opened: T) -> Iterator[T]:
+    """After an error, environments often cannot close, which must not hide that error."""
+    try:
+        yield opened
+    except BaseException:
+        with contextlib.suppress(SubgoalError):
+            opened.close()
+        raise
+    opened.close()
 
 
 def ticks_per_chunk(agent: Agent, shapes: State, work_per_move: float = 0) -> int:

@@ -4,26 +4,26 @@ Gymnasium's vector environments cannot leave one copy unmoved, and would batch `
 goals are tested.
 """
 
-import threading
-from collections.abc import Hashable, Sequence
+import contextlib
+from collections.abc import Collection, Hashable, Sequence
 from typing import Any, NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
-from subgoal.errors import TaskError, describe
+from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
 from subgoal.settings.outline import Outline
-from subgoal.tasks.actions import to_env_action
-from subgoal.tasks.sensing import Sensor, guarded
+from subgoal.tasks.actions import env_decoder
+from subgoal.tasks.converting import Misfit
+from subgoal.tasks.sensing import Sensor, guarded, refuse_new_rewards
 from subgoal.tasks.task import Task
 from subgoal.training.archive import Archive, Journey
+from subgoal.training.threads import on_calling_thread
 
 Order = tuple[bool, bool, int, Any]
 """A `Command` for one environment, as plain values."""
 Readings = tuple[tuple[np.ndarray, ...], np.ndarray]
 """The observations' parts and the signals, with an axis of environments."""
-
-_ONE_AT_A_TIME = threading.Lock()
-"""Seeds train in threads, and a user's environment need not be safe for that."""
 
 
 class Recipe(NamedTuple):
@@ -34,21 +34,24 @@ class Recipe(NamedTuple):
     restarting: int = 0
     """So many of the last environments restart from places, once there are some."""
     excursion: int = 0
+    rewards: Collection[str] | None = None
+    """The only names that `info["rewards"]` may have, if that matters."""
 
 
 class EnvBatch:
-    def __init__(self, recipe: Recipe, count: int) -> None:
-        self._recipe, self._sensor = recipe, Sensor(recipe.task, recipe.outline)
-        with _ONE_AT_A_TIME:
-            self._journeys = [Journey(recipe.task.make_env()) for _ in range(count)]
+    """Each environment is made when it first has to reset. Errors number them from `first`."""
+
+    def __init__(self, recipe: Recipe, count: int, first: int = 0) -> None:
+        self._recipe, self._sensor, self._first = recipe, Sensor(recipe.task, recipe.outline), first
+        self._decode = env_decoder(recipe.outline.actions)
+        self._journeys: list[Journey] = []
         self._seeds: list[int | None] = [None] * count
         self._limits = [recipe.max_steps] * count
         self._first_restarting = count - recipe.restarting
         place = recipe.restarting and recipe.task.place
         self._place = guarded(place, "`place`", _hashable) if place else None
-        self._parts = tuple(np.zeros((count, *p.shape), p.dtype) for p in recipe.outline.parts)
+        self._picked: list[list[Any]] = [[]] * count
         self._signals = np.zeros((count, self._sensor.layout["mask"].stop), np.float32)
-        self._may_be_nan = [self._signals, *(p for p in self._parts if p.dtype == np.float32)]
 
     def seed(self, seeds: Sequence[int]) -> None:
         """For each environment's next reset."""
@@ -56,23 +59,45 @@ class EnvBatch:
         if self._place:
             self._archive = Archive(seeds[0], events=len(self._recipe.outline.goals) + 1)
 
+    @on_calling_thread
     def obey(self, orders: Sequence[Order]) -> Readings:
-        """The arrays are overwritten by the next call."""
-        with _ONE_AT_A_TIME:
-            for index, order in enumerate(orders):
+        """For as many environments as there are orders."""
+        while len(self._journeys) < len(orders):
+            self._journeys.append(Journey(self._make_env()))
+        for index, order in enumerate(orders):
+            try:
+                self._obey_one(index, *order)
+            except FAILURES as error:
+                raise self._blame(index, error) from error
+        try:
+            return self._read(slice(len(orders)))
+        except Misfit:
+            for index in range(len(orders)):
                 try:
-                    self._obey_one(index, *order)
-                except TaskError:
-                    raise
-                except Exception as error:
-                    raise TaskError(f"The environment raised {describe(error)}") from error
-        if not all(np.isfinite(array).all() for array in self._may_be_nan):
-            faults = (
-                self._sensor.name_fault([part[index] for part in self._parts], signals)
-                for index, signals in enumerate(self._signals.tolist())
-            )
-            raise TaskError(f"{next(filter(None, faults))}.")
-        return self._parts, self._signals
+                    self._read(slice(index, index + 1))
+                except Misfit as error:
+                    raise self._blame(index, error) from None
+            raise
+
+    def _make_env(self) -> gym.Env:
+        try:
+            return self._recipe.task.make_env()
+        except TaskError as error:
+            raise TaskError(
+                f"{error}. If only one may exist at a time, set training.envs=1."
+            ) from error
+
+    def _read(self, envs: slice) -> Readings:
+        parts, signals = self._sensor.parts(self._picked[envs]), self._signals[envs].copy()
+        self._sensor.check(signals)
+        return parts, signals
+
+    def _blame(self, index: int, error: BaseException) -> TaskError:
+        cause = error if isinstance(error, SubgoalError) else f"The task raised {describe(error)}"
+        moves = self._journeys[index].moves
+        when = f"on step {moves:,} of its episode" if moves else "at a reset"
+        env = f"environment {self._first + index} of {self._recipe.task.name}"
+        return TaskError(f"{str(cause).rstrip('.')}. That was {env}, {when}.")
 
     def _obey_one(self, index: int, playing: bool, moves: bool, goal: int, choice: Any) -> None:
         if playing:
@@ -82,21 +107,24 @@ class EnvBatch:
             self._restart(index)
         else:
             env, seed, self._seeds[index] = self._journeys[index].env, self._seeds[index], None
-            self._journeys[index] = journey = Journey(env, *env.reset(seed=seed))
+            self._journeys[index] = journey = Journey(env)
+            journey.observation, journey.info = env.reset(seed=seed)
             self._sense(index, journey, None)
             if self._place:
                 journey.events = self._events(index)
 
     def _move(self, index: int, goal: int, choice: Any) -> None:
         recipe, journey = self._recipe, self._journeys[index]
+        journey.moves += 1
         if recipe.scripted[goal]:
             action = self._sensor.scripts[goal](journey.observation, journey.info)
         else:
-            action = to_env_action(recipe.outline.actions, choice)
+            action = self._decode(choice)
         journey.observation, reward, terminated, truncated, journey.info = journey.env.step(action)
-        journey.moves += 1
         truncated = recipe.task.truncates(truncated, journey.moves, self._limits[index])
         self._sense(index, journey, (reward, terminated, truncated))
+        if "rewards" in journey.info and recipe.rewards is not None:
+            refuse_new_rewards(journey.info, recipe.rewards)
         if not self._place:
             return
         self._archive.note(journey, self._events(index))
@@ -117,16 +145,19 @@ class EnvBatch:
 
     def _sense(self, index: int, journey: Journey, step: tuple[Any, bool, bool] | None) -> None:
         self._signals[index] = self._sensor.signals(journey.observation, journey.info, step)
-        for stored, value in zip(self._parts, self._sensor.parts(journey.observation), strict=True):
-            stored[index] = value
+        # Copies of an environment may all write into one array.
+        picked = self._sensor.pick(journey.observation)
+        self._picked[index] = [x.copy() if isinstance(x, np.ndarray | list) else x for x in picked]
 
     def _events(self, index: int) -> np.ndarray:
         signals, layout = self._signals[index], self._sensor.layout
         return np.append(signals[layout["reached"]], signals[layout["rewards"].start]) > 0
 
+    @on_calling_thread
     def close(self) -> None:
-        for journey in self._journeys:
-            journey.env.close()
+        with contextlib.ExitStack() as stack:
+            while self._journeys:
+                stack.callback(self._journeys.pop().env.close)
 
 
 def _hashable(place: Any) -> Hashable:

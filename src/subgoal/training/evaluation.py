@@ -1,8 +1,8 @@
 """Turns evaluation episodes into a seed's result and a diagnosis by goal."""
 
 import math
-from collections.abc import Mapping
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -10,7 +10,9 @@ import numpy as np
 from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.tally import OPTION_COUNTS, columns
-from subgoal.training.driver import Driver
+from subgoal.errors import TaskError
+from subgoal.intervals import mean_interval
+from subgoal.training.driver import Assessment, Driver, Ticker
 from subgoal.training.steps import Manner
 
 Occasion = Literal["final", "interim", "later"]
@@ -18,7 +20,8 @@ Occasion = Literal["final", "interim", "later"]
 
 _OCCASIONS = ("final", "interim", "later")
 _SLOW_STEP_SECONDS = 2e-4
-_NORMAL_95 = 1.96
+_ENOUGH_TO_AGREE = 60
+_MUCH = 0.1
 
 
 class GoalDiagnosis(msgspec.Struct):
@@ -40,7 +43,7 @@ class GoalDiagnosis(msgspec.Struct):
     """In those episodes, the return from the first time on."""
 
 
-class Evaluation(msgspec.Struct):
+class Evaluation(msgspec.Struct, kw_only=True):
     mean_return: float = msgspec.field(name="return")
     interval: tuple[float, float] | None
     """95%, for the mean return over episodes."""
@@ -50,16 +53,28 @@ class Evaluation(msgspec.Struct):
     capped: int
     """Episodes that had not ended by `training.max_steps`."""
     goals: list[GoalDiagnosis]
+    sampled_return: float | None = None
+    """Given only where sampling the choices earns far more than taking the likeliest."""
 
     def of_seed(self, seed: int, steps: int, episodes: int) -> "SeedResult":
         return SeedResult(seed=seed, steps=steps, episodes=episodes, **msgspec.structs.asdict(self))
 
 
-class SeedResult(Evaluation):
+class SeedResult(Evaluation, kw_only=True):
     seed: int
     steps: int
     episodes: int
     """With `steps`, how long it was trained."""
+
+
+class Candidate(NamedTuple):
+    """A seed to evaluate."""
+
+    networks: Networks
+    steps: float = math.inf
+    """The evaluation's allowance."""
+    training_returns: Sequence[float] = ()
+    """The latest. If they are far above the greedy return, sampled play is evaluated too."""
 
 
 def default_episodes(step_seconds: float, compiled: bool) -> int:
@@ -69,25 +84,62 @@ def default_episodes(step_seconds: float, compiled: bool) -> int:
 def evaluate(
     driver: Driver,
     agent: Agent,
-    networks: Mapping[int, Networks],
+    candidates: Mapping[int, Candidate],
     episodes: int,
     occasion: Occasion,
     manner: Manner | None = None,
+    ticker: Ticker | None = None,
 ) -> dict[int, Evaluation]:
-    """`networks` and the result are by seed."""
-    streams = [(seed + 1_000_003 * _OCCASIONS.index(occasion)) % 2**31 for seed in networks]
-    played = driver.evaluate(list(networks.values()), streams, episodes, manner or Manner())
-    return {seed: summarise(agent, rows) for seed, rows in zip(networks, played, strict=True)}
+    """`candidates` and the result are by seed."""
+
+    def play(seeds: Sequence[int], manner: Manner) -> dict[int, np.ndarray]:
+        shift = 1_000_003 * _OCCASIONS.index(occasion)
+        assessments = [
+            Assessment(
+                candidates[seed].networks, (seed + shift) % 2**31, episodes, candidates[seed].steps
+            )
+            for seed in seeds
+        ]
+        return (
+            dict(zip(seeds, driver.evaluate(assessments, manner, ticker), strict=True))
+            if seeds
+            else {}
+        )
+
+    played = play(list(candidates), manner or Manner())
+    found = {seed: summarise(agent, rows) for seed, rows in played.items()}
+    samples = any(level.learns and level.learner.samples for level in agent.levels)
+    doubtful = [
+        s for s in found if samples and _far_above(candidates[s].training_returns, found[s])
+    ]
+    for seed, rows in play(doubtful, Manner(sample=True)).items():
+        if _far_above(returns := rows[:, columns(agent.outline).index("return")], found[seed]):
+            found[seed].sampled_return = _tidy(float(returns.mean(dtype=np.float64)))
+    return found
+
+
+def _far_above(returns: Sequence[float] | np.ndarray, greedy: Evaluation) -> bool:
+    if not len(returns):
+        return False
+    mean, error = np.mean(returns), np.std(returns) / math.sqrt(len(returns))
+    highest = greedy.interval[1] if greedy.interval else greedy.mean_return
+    much = _MUCH * max(abs(mean), abs(greedy.mean_return))
+    return bool(mean - 2 * error > highest and mean - greedy.mean_return > much)
 
 
 def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
     outline = agent.outline
     column = dict(zip(columns(outline), rows.T.astype(np.float64), strict=True))
-    mean, count = float(column["return"].mean()), len(rows)
-    margin = _NORMAL_95 * float(column["return"].std(ddof=1)) / math.sqrt(count) if count > 1 else 0
+    returns, count, interval = column["return"], len(rows), None
+    if not np.isfinite(returns).all():
+        raise TaskError("In evaluation: The reward was NaN or infinite.")
+    # A few episodes that agree say nothing of how far others might differ.
+    if count >= _ENOUGH_TO_AGREE or np.ptp(returns):
+        low, high = mean_interval(returns)
+        interval = _tidy(low), _tidy(high)
     return Evaluation(
-        mean_return=_tidy(mean),
-        interval=(_tidy(mean - margin), _tidy(mean + margin)) if count > 1 else None,
+        mean_return=_tidy(returns.mean()),
+        interval=interval,
         success=float(column["success"].mean()) if outline.has_success else None,
         length=float(column["length"].mean()),
         evaluated=count,

@@ -1,6 +1,6 @@
 """The compiled calls of the host driver, arranged to cost little each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,8 +14,10 @@ from subgoal.agents.carry import Carry
 from subgoal.agents.percept import Sensed
 from subgoal.compiling import jit
 from subgoal.training.env_batch import Order
-from subgoal.training.state import Experience, key_for
+from subgoal.training.state import STREAMS, Experience, key_for
 from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate
+
+RESET: Order = (False, False, 0, 0)
 
 
 def bind(step: Callable[..., Any], agent: Agent, networks: Networks, *static: Any) -> Any:
@@ -55,3 +57,12 @@ def unpack_orders(packed: jax.Array, agent: Agent) -> list[Order]:
     if agent.outline.actions.kind == "discrete":
         return rows
     return [(row[0], bool(row[1]), int(row[2]), row[3:]) for row in rows]
+
+
+def ended(orders: Sequence[Order]) -> list[int]:
+    return [index for index, (playing, *_) in enumerate(orders) if not playing]
+
+
+def env_seeds(stream: str, seed: int, ticks: int, count: int) -> list[int]:
+    entropy = np.random.SeedSequence([STREAMS.index(stream), seed, ticks])
+    return (entropy.generate_state(count) >> 1).tolist()

@@ -10,7 +10,6 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 from subgoal.agents.act import Command, Networks
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry, fresh_carry
-from subgoal.agents.percept import Sensed
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import columns
 from subgoal.networks.blanks import widen
@@ -39,17 +38,17 @@ class Log(NamedTuple):
     ended: Int[Array, ""]
     steps: Int[Array, " capacity"]
     rows: Float[Array, "capacity columns"]
-    sound: Bool[Array, " sources"]
-    """Whether every observation, and every reward, was finite."""
+    faults: Bool[Array, "envs sources"]
+    """What each environment has given that is unusable."""
 
-    def extend(self, endings: Endings, sound: Array) -> "Log":
+    def extend(self, endings: Endings, faults: Array) -> "Log":
         over = endings.over.ravel()
         slots = jnp.where(over, self.ended + jnp.cumsum(over) - 1, len(self.steps))
         return Log(
             self.ended + over.sum(),
             self.steps.at[slots].set(endings.steps.ravel(), mode="drop"),
             self.rows.at[slots].set(endings.rows.reshape(len(over), -1), mode="drop"),
-            self.sound & sound,
+            self.faults | faults,
         )
 
 
@@ -62,14 +61,17 @@ def train_chunk(
     """Train for `ticks`, or until a seed's budget is spent, its log is full, or it meets NaN."""
     simulator, capacity = Simulator(task, agent), agent.envs * agent.period + _LOG_SLACK
     rows = jnp.zeros((capacity, len(columns(agent.outline))))
-    empty = Log(jnp.int32(0), jnp.zeros(capacity, int), rows, jnp.ones(2, bool))
+    sources = len(agent.outline.parts) + state.worlds.sensed.signals.shape[-1]
+    empty = Log(
+        jnp.int32(0), jnp.zeros(capacity, int), rows, jnp.zeros((agent.envs, sources), bool)
+    )
     last_tick = state.experience.progress.ticks + ticks
 
     def unfinished(loop: Loop) -> Array:
         progress, log = loop[0].experience.progress, loop[1]
         funded = (progress.steps < budget.steps) & (progress.episodes < budget.episodes)
         room = (progress.ticks < last_tick) & (log.ended <= _LOG_SLACK)
-        return jnp.all(funded & room) & log.sound.all()
+        return jnp.all(funded & room) & ~log.faults.any()
 
     cycle = together.map(partial(_cycle, simulator))
     return jax.lax.while_loop(unfinished, cycle, (state, together.repeat(empty)))
@@ -96,12 +98,12 @@ def _period(simulator: Simulator, loop: Loop) -> Loop:
         progress = progress._replace(steps=progress.steps + coasted.sum())
         experience = experience._replace(carry=carry, progress=progress)
         experience, endings = act_and_remember(agent, state.networks, experience, worlds.sensed)
-        return (experience, worlds), (endings, _finite(worlds.sensed))
+        return (experience, worlds), (endings, simulator.faults(worlds))
 
     start = (state.experience, state.worlds)
-    (experience, worlds), (endings, sound) = jax.lax.scan(tick, start, length=agent.period)
+    (experience, worlds), (endings, faults) = jax.lax.scan(tick, start, length=agent.period)
     learning = learn(agent, state.learning, experience, lambda which: not which.episodic)
-    return State(learning, experience, worlds), log.extend(endings, sound.all(axis=0))
+    return State(learning, experience, worlds), log.extend(endings, faults.any(axis=0))
 
 
 def play_wave(
@@ -147,8 +149,3 @@ def _obey(
 ) -> tuple[World, Carry, Array]:
     keys = jax.random.split(key, len(worlds.moves))
     return jax.vmap(partial(simulator.obey, dials))(worlds, carry, command, keys)
-
-
-def _finite(sensed: Sensed) -> Bool[Array, " sources"]:
-    observed = jnp.array([jnp.isfinite(part).all() for part in sensed.parts])
-    return jnp.stack([observed.all(), jnp.isfinite(sensed.signals).all()])

@@ -8,7 +8,8 @@ from typing import Any
 import gymnasium as gym
 
 from subgoal.agents.policy import Policy, Steer
-from subgoal.tasks.sensing import guarded
+from subgoal.errors import TaskError
+from subgoal.tasks.sensing import success_test
 from subgoal.tasks.task import Info, Task
 
 
@@ -92,7 +93,10 @@ def play(
         if watch:
             watch(episode)
         seen, told = episode.last_observation, info
-        observation, reward, episode.terminated, truncated, info = env.step(action)
+        try:
+            observation, reward, episode.terminated, truncated, info = env.step(action)
+        except TaskError as error:
+            raise TaskError(f"At step {len(episode) + 1:,} of {task.name}: {error}") from error
         episode.steps.append(Step(seen, told, policy.goal, action, float(reward)))
         if episode.options:
             episode.options[-1].moves += 1
@@ -101,8 +105,8 @@ def play(
     episode._close_option("reached" if idle else policy.finish(observation, info))
     episode.last_observation, episode.last_info = copy.deepcopy(observation), info
     episode.over = True
-    if task.success is not None:
-        episode.success = guarded(task.success, "`success`", bool)(observation, info)
+    if success := success_test(task):
+        episode.success = success(observation, info)
     if watch:
         watch(episode)
     return episode

@@ -10,11 +10,13 @@ from subgoal.agents.act import Command, Networks
 from subgoal.agents.agent import Agent, Level
 from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.schedule import Progress
+from subgoal.compiling import KEY_TYPE
 from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learning
 from subgoal.networks.blanks import blank, blanks_like, widen
 from subgoal.networks.encoder import Inputs
 from subgoal.networks.memory import state_size
+from subgoal.networks.network import Network
 
 STREAMS = ("acting", "environment", "learning", "evaluation")
 
@@ -39,6 +41,15 @@ class State(NamedTuple):
     def networks(self) -> Networks:
         return networks_of(self.learning)
 
+    def without_episodes(self) -> "State":
+        """Those in flight are given up, and every environment starts with a reset."""
+        experience = self.experience._replace(
+            carry=blanks_like(self.experience.carry),
+            command=blanks_like(self.experience.command),
+            rings=tuple(ring and ring.abandon_episodes() for ring in self.experience.rings),
+        )
+        return self._replace(experience=experience)
+
 
 def networks_of(learning: tuple[Learning | None, ...]) -> Networks:
     return tuple(level and level.network for level in learning)
@@ -47,7 +58,9 @@ def networks_of(learning: tuple[Learning | None, ...]) -> Networks:
 def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:
     """Random numbers are addressed by seed and count, so there is no generator to carry."""
     address = jax.numpy.array([seed, count], "uint32") * np.array([1, len(STREAMS)], "uint32")
-    return jax.random.wrap_key_data(address + np.array([0, STREAMS.index(stream)], "uint32"))
+    return jax.random.wrap_key_data(
+        address + np.array([0, STREAMS.index(stream)], "uint32"), impl=KEY_TYPE
+    )
 
 
 def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
@@ -56,6 +69,15 @@ def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
         level.start(rng, _blank_row(agent, height, level.settings.frames)) if level.learns else None
         for height, level in enumerate(agent.levels)
     )
+
+
+def count_weights(agent: Agent) -> int:
+    return sum(leaf.size for leaf in jax.tree.leaves(networks_of(new_learning(agent, seed=0))))
+
+
+def controller_from(agent: Agent, network: Network) -> Learning:
+    level = agent.levels[0]
+    return level.learner.start(network, _blank_row(agent, 0, level.settings.frames))
 
 
 def new_state(agent: Agent, seed: int, shapes: State) -> State:

@@ -1,6 +1,7 @@
 """An `EnvBatch` spread over worker processes."""
 
 import contextlib
+import os
 import pickle
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from subgoal import processes
-from subgoal.errors import SubgoalError, TaskError, describe
+from subgoal.errors import SubgoalError, TaskError
 from subgoal.training.env_batch import EnvBatch, Order, Readings
 
 
@@ -19,7 +20,7 @@ class WorkerBatch:
         program = f"import {__name__}; {__name__}.serve()"
         self._workers = [processes.start(program) for _ in self._shares]
         try:
-            self._call("start", [(packed_recipe, s.stop - s.start) for s in self._shares])
+            self._call("start", [(packed_recipe, s.start, s.stop) for s in self._shares])
         except BaseException:
             self.close()
             raise
@@ -28,15 +29,16 @@ class WorkerBatch:
         self._call("seed", [seeds[share] for share in self._shares])
 
     def obey(self, orders: Sequence[Order]) -> Readings:
-        replies = self._call("obey", [orders[share] for share in self._shares])
+        replies = self._call("obey", [orders[s] for s in self._shares if s.start < len(orders)])
         parts, signals = zip(*replies, strict=True)
         return tuple(map(np.concatenate, zip(*parts, strict=True))), np.concatenate(signals)
 
     def _call(self, method: str, arguments: Sequence[Any]) -> list[Any]:
+        workers = self._workers[: len(arguments)]
         try:
-            for worker, argument in zip(self._workers, arguments, strict=True):
+            for worker, argument in zip(workers, arguments, strict=True):
                 processes.send(worker.stdin, (method, argument))
-            replies = [pickle.load(worker.stdout) for worker in self._workers]
+            replies = [pickle.load(worker.stdout) for worker in workers]
         except processes.GONE as error:
             raise TaskError(
                 "The environment crashed its worker process. Run the same again to resume."
@@ -51,18 +53,12 @@ class WorkerBatch:
             processes.end(worker)
 
 
-def _start(packed_recipe: bytes, count: int) -> EnvBatch:
-    try:
-        recipe = processes.unpack(packed_recipe)
-    except Exception as error:
-        raise TaskError(
-            f"A worker process cannot load the task: {describe(error)}. Set run.workers=0."
-        ) from error
-    return EnvBatch(recipe, count)
+def _start(packed_recipe: bytes, first: int, stop: int) -> EnvBatch:
+    return EnvBatch(processes.unpack(packed_recipe), int(stop - first), int(first))
 
 
 def serve() -> None:
-    replies = processes.reply_pipe()
+    replies = os.fdopen(processes.take_standard_output(), "wb")
     with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             method, argument = pickle.load(sys.stdin.buffer)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Int, PRNGKeyArray, PyTree
 
 from subgoal.agents import options
 from subgoal.agents.act import Command, select
@@ -13,6 +13,9 @@ from subgoal.agents.carry import Carry
 from subgoal.agents.percept import Sensed, perceive
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
+from subgoal.compiling import KEY_TYPE, usual_promotion
+from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
+from subgoal.settings.outline import Actions
 from subgoal.tasks.actions import decoder
 from subgoal.tasks.jax_env import JaxEnv
 from subgoal.tasks.sensing import Sensor
@@ -21,9 +24,12 @@ from subgoal.tasks.task import Task
 
 class World(NamedTuple):
     state: PyTree
+    """With any random keys as plain numbers, which a checkpoint can hold."""
     moves: Int[Array, ""]
     sensed: Sensed
-    scripted_actions: dict[int, Array]
+    scripted_actions: dict[int, PyTree]
+    misfits: Bool[Array, " parts"]
+    """The parts of the observation that their spaces do not allow."""
 
 
 class Simulator:
@@ -36,14 +42,32 @@ class Simulator:
         # Between a script's moves there is nothing to decide or to remember.
         self.coasts = not agent.levels[0].learns and agent.levels[1].settings.frames == 1
         self._blank_choice = agent.levels[0].distribution.no_choice
+        self._decode = decoder(agent.outline.actions, _in_32_bits)
 
     def shapes(self) -> World:
         def first(key: PRNGKeyArray) -> World:
-            state = self.env.reset(key)
-            action = self._decode(self._blank_choice)
+            start, action = self.env.reset(key), self._decode(jnp.asarray(self._blank_choice))
+            # A part that starts as a whole number may become a float.
+            state = _same_kind(self.env.step(start, action, key).state, start)
             return self._look(state, state, action, 0.0, False, jnp.int32(0))
 
-        return jax.eval_shape(lambda: first(jax.random.key(0)))
+        try:
+            with usual_promotion():
+                return jax.eval_shape(lambda: first(jax.random.key(0, impl=KEY_TYPE)))
+        except SubgoalError:
+            raise
+        except FAILURES as error:
+            raise TaskError(f"The environment cannot be compiled: {describe(error)}") from error
+
+    def faults(self, worlds: World) -> Bool[Array, "envs sources"]:
+        """The sources are the observation's parts, and then the signals."""
+        return jnp.hstack([worlds.misfits, self.sensor.faults(worlds.sensed.signals)])
+
+    def complaint(self, source: int) -> str:
+        parts = self.sensor.converters
+        if source < len(parts):
+            return parts[source].complaint()
+        return self.sensor.complaint(source - len(parts))
 
     def obey(
         self,
@@ -74,16 +98,15 @@ class Simulator:
     def _advance(self, world: World, command: Command, key: PRNGKeyArray) -> World:
         action = self._decode(command.choice)
         for goal, scripted in world.scripted_actions.items():
-            action = jnp.where(command.goal == goal, scripted, action)
-        state, reward, terminated = self.env.step(world.state, action, key)
+            action = select(command.goal == goal, scripted, action)
         start = self.env.reset(key)
-        moved = (state, world.state, action, reward, terminated, world.moves + 1)
-        reset = (start, start, jnp.zeros_like(action), 0.0, False, 0)
+        before = jax.tree.map(_as_key_if, world.state, start)
+        state, reward, terminated = self.env.step(before, action, key)
+        reward, terminated = jnp.reshape(reward, ()), jnp.reshape(terminated, ())
+        moved = (state, before, action, reward, terminated, world.moves + 1)
+        reset = (start, start, jax.tree.map(jnp.zeros_like, action), 0.0, False, 0)
         after = self._look(*select(command.playing, moved, reset))
         return select(command.playing & ~command.moves, world, after) if self.idles else after
-
-    def _decode(self, choice: Any) -> Array:
-        return jnp.asarray(decoder(self.outline.actions)(choice))
 
     def _look(
         self, state: PyTree, before: PyTree, action: Any, reward: Any, terminated: Any, moves: Any
@@ -94,13 +117,45 @@ class Simulator:
         signals = self.sensor.signals(
             observation, info, (reward, terminated, moves >= self.agent.max_steps)
         )
-        parts = zip(self.sensor.parts(observation), self.outline.parts, strict=True)
-        sensed = Sensed(
-            tuple(jnp.asarray(value, part.dtype) for value, part in parts),
-            jnp.array(signals, jnp.float32),
-        )
+        raw = [(each, jnp.asarray(each.pick(observation))) for each in self.sensor.converters]
+        parts = tuple(converter.convert(value) for converter, value in raw)
+        misfits = jnp.array([~jnp.all(converter.fits(value)) for converter, value in raw])
         scripted = {
-            goal: jnp.asarray(script(observation, info), action.dtype)
+            goal: jax.tree.map(_like, action, script(observation, info))
             for goal, script in self.scripts.items()
         }
-        return World(state, moves, sensed, scripted)
+        sensed = Sensed(parts, jnp.array(signals, jnp.float32))
+        return World(jax.tree.map(_as_numbers, state), moves, sensed, scripted, misfits)
+
+
+def _in_32_bits(action: Array, part: Actions) -> Array:
+    return action.astype(jnp.float32 if part.dtype.startswith("float") else jnp.int32)
+
+
+def _like(model: Array, value: Any) -> Array:
+    return jnp.asarray(value, model.dtype).reshape(model.shape)
+
+
+def _is_key(leaf: Any) -> bool:
+    return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+
+def _as_numbers(leaf: Any) -> Any:
+    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+
+
+def _as_key_if(leaf: Array, model: Any) -> Array:
+    return (
+        jax.random.wrap_key_data(leaf, impl=jax.random.key_impl(model)) if _is_key(model) else leaf
+    )
+
+
+def _same_kind(stepped: PyTree, start: PyTree) -> PyTree:
+    """A state whose types can hold both."""
+    shapes = [jax.tree.map(jnp.shape, state) for state in (start, stepped)]
+    if jax.tree.flatten(shapes[0]) != jax.tree.flatten(shapes[1]):
+        raise TaskError(
+            f"The state has shapes {shapes[0]} after `reset`, and {shapes[1]} after `step`. "
+            "Make them the same."
+        )
+    return select(jnp.bool(True), stepped, start)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -10,8 +10,11 @@ import numpy as np
 
 from subgoal.analysis.checking.leaks import Leak
 from subgoal.analysis.checking.trial import Attempt
+from subgoal.settings.outline import Outline
 
-Kind = Literal["raises", "always", "never", "unavailable", "twins", "losing", "leak"]
+Kind = Literal[
+    "raises", "always", "never", "unavailable", "twins", "losing", "leak", "text", "unseeded"
+]
 _MOST_ACTIONS_SHOWN = 30
 
 
@@ -27,6 +30,24 @@ class GoalOdds(msgspec.Struct):
     holds: float
     available: float
     """With `holds`, a share of steps."""
+
+
+def unread_text(outline: Outline) -> Iterator[Finding]:
+    for name in outline.ignored:
+        yield Finding(
+            "text",
+            f"The {name} is text, which the agent does not read. If it tells the agent what to do, "
+            "wrap the environment to give that as numbers.",
+        )
+
+
+def absent_success(test: object, keys: Collection[str]) -> Iterator[Finding]:
+    if isinstance(test, str) and test not in keys:
+        yield Finding(
+            "never",
+            f"`success` reads the key {test!r}, which info never had in random play. That is fine "
+            "if it is set only on success; otherwise check its spelling.",
+        )
 
 
 def goal_odds(names: Sequence[str], attempts: Sequence[Attempt]) -> list[GoalOdds]:
@@ -73,7 +94,7 @@ def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[F
 
 
 def report_leak(leak: Leak, names: Sequence[str]) -> Finding:
-    actions = [np.asarray(action).tolist() for action in leak.actions]
+    actions = msgspec.to_builtins(leak.actions, enc_hook=lambda array: array.tolist())
     route = actions if len(actions) <= _MOST_ACTIONS_SHOWN else f"({len(actions)} of them)"
     return Finding(
         "leak",

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
-from subgoal.errors import TaskError, describe
+from subgoal.errors import TaskError
 from subgoal.settings.outline import Outline
-from subgoal.tasks.observations import pick
-from subgoal.tasks.sensing import GOAL_ROLES, guarded
+from subgoal.tasks.sensing import GOAL_ROLES, Sensor, guarded, refuse_new_rewards
 from subgoal.tasks.survey import random_action
 from subgoal.tasks.task import Info, Task
 
@@ -53,8 +52,11 @@ class Trial:
     env: gym.Env
     errors: dict[str, str] = field(default_factory=dict)
     """The first error of each test that raised."""
+    keys: set[str] = field(default_factory=set)
+    """All that `info` has had."""
 
     def __post_init__(self) -> None:
+        self._sensor = Sensor(None, self.outline)
         self._tests = [
             (source, test and guarded(test, source, bool), bool(GOAL_ROLES[role]))
             for goal in self.task.goals
@@ -73,14 +75,11 @@ class Trial:
                 if action is None:
                     action = random_action(self.task, self.env, observation, info)
                 observation, reward, terminated, truncated, info = self.env.step(action)
-                sample = self._sample(action, observation, info, step)
-                ended = terminated or truncated
-                yield sample._replace(reward=float(reward), terminated=terminated, ended=ended)
-                if ended:
+                yield self._sample(action, observation, info, step, (reward, terminated, truncated))
+                if terminated or truncated:
                     return
-        except Exception as error:
-            cause = error if isinstance(error, TaskError) else f"It raised {describe(error)}"
-            raise TaskError(f"At step {step} of the environment, seed {seed}: {cause}") from error
+        except TaskError as error:
+            raise TaskError(f"At step {step} of the environment, seed {seed}: {error}") from error
 
     def explore(self, steps: int, seconds: float) -> list[Attempt]:
         """Random episodes, until either allowance is used up."""
@@ -94,10 +93,14 @@ class Trial:
             steps -= len(attempts[-1].samples) - 1
         return attempts
 
-    def _sample(self, action: Any, observation: Any, info: Info, step: int) -> Sample:
-        parts = [np.asarray(pick(observation, part.path)) for part in self.outline.parts]
-        if not all(np.isfinite(array).all() for array in (*parts, info["previous"]["reward"])):
-            raise TaskError("The observation or the reward is NaN or infinite.")
+    def _sample(
+        self, action: Any, observation: Any, info: Info, step: int, outcome: Any = None
+    ) -> Sample:
+        parts = self._sensor.parts([self._sensor.pick(observation)])
+        self._sensor.check(np.array(self._sensor.signals(observation, info, outcome), np.float32))
+        refuse_new_rewards(info, self.outline.rewards)
+        reward, terminated, truncated = outcome or (0.0, False, False)
+        self.keys.update(info)
         truths = []
         for source, test, absent in self._tests:
             try:
@@ -106,4 +109,4 @@ class Trial:
                 self.errors.setdefault(source, f"At step {step}: {error}")
                 truths.append(absent)
         view = hash(tuple(part.tobytes() for part in parts))
-        return Sample(action, view, 0.0, False, False, tuple(truths))
+        return Sample(action, view, reward, terminated, terminated or truncated, tuple(truths))

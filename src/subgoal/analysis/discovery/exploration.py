@@ -14,7 +14,7 @@ from subgoal.analysis.discovery.recording import RESET, Recording
 from subgoal.errors import TaskError, describe
 from subgoal.settings.outline import Actions
 from subgoal.tasks.actions import to_env_action
-from subgoal.tasks.sensing import guarded
+from subgoal.tasks.sensing import guarded, success_test
 from subgoal.tasks.task import Task
 
 _MOST_COMBINATIONS = 32
@@ -85,7 +85,7 @@ def explore(
     chance = random.Random(seed)
     explorer, longest = Explorer(len(menu), chance), max(_SHORTEST_CUT, steps // _FEWEST_EPISODES)
     mask = task.action_mask and guarded(task.action_mask, "`action_mask`")
-    success = task.success and guarded(task.success, "`success`", bool)
+    success = success_test(task)
     steady, rows, left = np.ones(reader.width, bool), list[Step](), 0
 
     def state() -> int:

@@ -10,7 +10,7 @@ import numpy as np
 
 from subgoal.settings.outline import Outline, Part
 from subgoal.tasks.conditions import Condition
-from subgoal.tasks.observations import Path, path_name, pick
+from subgoal.tasks.spaces import Path, path_name, pick
 from subgoal.tasks.task import Info
 
 _MOST_ELEMENTS = 2_048
@@ -50,10 +50,15 @@ class Reader:
 
     def __init__(self, outline: Outline, observation: Any, info: Info) -> None:
         self.pictures = [part for part in outline.parts if _is_picture(part, observation)]
-        self.parts = [part for part in outline.parts if part not in self.pictures]
+        readable = [part for part in outline.parts if part not in self.pictures]
+        self.parts = [p for p in readable if all(type(key) in (str, int) for key in p.path)]
         skipped = (*_NOT_FACTS, outline.action_mask)
         self.facts = list(_find_facts({key: info[key] for key in info if key not in skipped}, ()))
         self.unread = [f"{path_name(p.path)} is a picture or too large" for p in self.pictures]
+        unnamed = (part for part in readable if part not in self.parts)
+        self.unread += [
+            f"{path_name(p.path)} has a key that no goals file can name" for p in unnamed
+        ]
         self.width = len(self.read(observation, info))
 
     def read(self, observation: Any, info: Info) -> np.ndarray:

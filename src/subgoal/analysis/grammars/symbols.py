@@ -7,6 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from subgoal.errors import UsageError
+from subgoal.settings.parsing import refuse_curly_quotes
 
 MOST_MISTAKES_SHOWN = 100
 
@@ -32,7 +33,7 @@ class Mistake(NamedTuple):
     message: str
 
 
-_NAME = r'(?:[^\s,;#"<>⟨⟩→⟶\-\x00-\x1f\ufeff]|-(?!-?>))+'
+_NAME = r'(?![‘’‚])(?:[^\s,;#"“”„<>⟨⟩→⟶\-\x00-\x1f\ufeff]|-(?!-?>))+'
 _TOKEN = re.compile(
     rf"""(?P<ARROW>--?>|[→⟶])
     | (?P<META>[<⟨]\s*META\s*[>⟩])
@@ -87,7 +88,7 @@ def _unquote(text: str) -> str:
         if name := json.loads(text, strict=False):
             return str(name.encode(), "utf-8")
     except ValueError:
-        pass
+        refuse_curly_quotes(text, "it")
     raise UsageError(
         f"cannot read {text[:30]!r}. The nonterminals are S, <META> and <ACT>, the arrow is ->, "
         "and a name with spaces or punctuation goes in double quotes."

@@ -47,6 +47,10 @@ class Explanation:
     """Proved: it matches the network on every possible history, and no smaller one does."""
     grammar: Grammar
     clash: Clash | None
+    """Among the states' names, which may be coarser than what the network sees."""
+    needs_memory: bool | None
+    """True if the same observation, with the same goals on offer, was followed by different goals.
+    None if only the names clash, so that the episodes cannot tell."""
     agreement: float
     """The share of the network's choices, in fresh episodes, that the machine makes too."""
     choices_compared: int
@@ -61,10 +65,6 @@ class Explanation:
     def k(self) -> int:
         """The fewest earlier states that determine each goal."""
         return self.grammar.k
-
-    @property
-    def needs_memory(self) -> bool:
-        return self.clash is not None
 
     @property
     def svg(self) -> str:
@@ -82,7 +82,7 @@ class Explanation:
             {"trajectory": spell(trajectory), "episodes": count}
             for trajectory, count in self.trajectories.most_common()
         ]
-        headline = {"k": self.k, "needs_memory": self.needs_memory, "nodes": self.machine.nodes}
+        headline = {"k": self.k, "nodes": self.machine.nodes}
         spelt_out = {
             "trajectories": played,
             "machine": self.machine.to_dict(),

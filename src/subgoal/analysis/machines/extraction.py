@@ -1,7 +1,7 @@
 """Turns a meta-controller's behaviour into a machine and a grammar, and tests the machine."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from statistics import fmean
 
 from subgoal.agents.agent import Agent
@@ -61,6 +61,7 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
         minimal=minimal,
         grammar=grammar_for(described),
         clash=find_clash(described),
+        needs_memory=_needs_memory(records, played, alphabet, policy.agent),
         agreement=agreement,
         choices_compared=sum(len(record.goals) for record in fresh),
         counterexample=counterexample,
@@ -73,9 +74,24 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
 
 def _remembers(agent: Agent) -> bool:
     meta = agent.levels[1].settings
-    return (
-        meta.memory != "none" or meta.frames > 1 or bool({"choice", "memory below"} & {*meta.sees})
-    )
+    recalls = meta.memory != "none" or bool({"choice", "memory below"} & {*meta.sees})
+    return meta.frames > 1 or (recalls and not meta.forgets)
+
+
+def _needs_memory(
+    records: list[Record], played: list[Trajectory], alphabet: Alphabet, agent: Agent
+) -> bool | None:
+    goals_after = defaultdict(set)
+    for record in records:
+        for moment, goal in zip(record.moments, record.goals, strict=True):
+            goals_after[moment.view].add(goal)
+    if not _remembers(agent):
+        return False
+    if any(len(goals) > 1 for goals in goals_after.values()):
+        return True
+    # If views seldom recur, memory would not show. Names may recur, but the last goal is a memory.
+    told_by_names = alphabet.source == "label" and not find_clash(played)
+    return False if alphabet.source == "observation" or told_by_names else None
 
 
 def _fit(played: list[Trajectory], remembers: bool) -> Fit:

@@ -8,7 +8,7 @@ import numpy as np
 
 from subgoal.agents.policy import Choice, Policy
 from subgoal.analysis.solving.dynamics import observation_key
-from subgoal.tasks.sensing import guarded
+from subgoal.tasks.sensing import Sensor, guarded
 from subgoal.tasks.task import Info, Task
 from subgoal.training.rollout import play
 
@@ -32,6 +32,8 @@ class Moment(NamedTuple):
     """Whether the previous goal was."""
     asked: str | None = None
     """The goal that this level is pursuing, unless it is the top."""
+    view: Hashable = None
+    """All that the level is told at this choice, apart from what it remembers."""
 
 
 class Record(NamedTuple):
@@ -93,9 +95,10 @@ def watch(
 ) -> list[Record]:
     """One episode for each seed. A chooser takes the place of that level for an episode."""
     records, moves_left = [], max(_LEAST_MOVES, _MOVES_PER_EPISODE * len(seeds))
+    sensor = Sensor(task, policy.agent.outline)
     with _Latest(task.make_env()) as env:
         for seed in seeds:
-            scribe = _Scribe(task, env, level, new_chooser() if new_chooser else None)
+            scribe = _Scribe(task, sensor, env, level, new_chooser() if new_chooser else None)
             episode = play(policy, task, env, seed, scribe.steer)
             last = look(task, *env.seen) if episode.terminated else None
             outcome = (last, episode.total_reward, episode.success)
@@ -106,8 +109,11 @@ def watch(
 
 
 class _Scribe:
-    def __init__(self, task: Task, env: _Latest, level: int, chooser: Chooser | None) -> None:
+    def __init__(
+        self, task: Task, sensor: Sensor, env: _Latest, level: int, chooser: Chooser | None
+    ) -> None:
         self.task, self.env, self.level, self.chooser = task, env, level, chooser
+        self.sensor = sensor
         self.moments: list[Moment] = []
         self.goals: list[str] = []
 
@@ -115,7 +121,10 @@ class _Scribe:
         if choice.level != self.level:
             return choice.goal
         sight, reached = look(self.task, *self.env.seen), choice.ending == "reached"
-        self.moments.append(Moment(sight, choice.previous, reached, *choice.under[-1:]))
+        asked, (observation, info) = (None, *choice.under)[-1], self.env.seen
+        told = self.sensor.signals(observation, info)[self.sensor.layout["reached"].start :]
+        view = hash((observation_key(observation), tuple(map(float, told)), choice.offered, asked))
+        self.moments.append(Moment(sight, choice.previous, reached, asked, view))
         self.goals.append(self.chooser(self.moments[-1]) if self.chooser else choice.goal)
         # The network's goal would be a better stand-in, but then the chooser would not be alone.
         return self.goals[-1] if self.goals[-1] in choice.offered else choice.offered[0]

@@ -49,6 +49,12 @@ class _Packing:
 def outcome_dynamics(env: FiniteEnv, choices: int) -> Dynamics:
     if not isinstance(space := env.action_space, gym.spaces.Discrete):
         raise UsageError(f"The solver needs a Discrete action space, not {space}.")
+    for name in ("reset", "step"):
+        if getattr(type(env), name) is not getattr(FiniteEnv, name):
+            raise UsageError(
+                f"{type(env).__name__} has its own `{name}`, which may do more than `starts` and "
+                "`outcomes` list. Remove it, so that what is solved is what is trained on."
+            )
     try:
         return _explore(env, [int(space.start) + index for index in range(space.n)], choices)
     except SubgoalError:

@@ -1,16 +1,17 @@
 """Reads the dynamics of a Gymnasium environment that has a `P` table."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from subgoal.analysis.solving.dynamics import ENDED, Dynamics, Move, Numbering, distribution
+from subgoal.analysis.solving.table_check import check_table
 from subgoal.errors import UsageError
 from subgoal.tasks.facts import WithFacts
 from subgoal.tasks.task import Task
+from subgoal.tasks.wrappers import time_limit, wrappers_of
 
 _RESETS_TRIED = 200
 _PASSIVE = (
@@ -31,10 +32,11 @@ def table_dynamics(task: Task, choices: int) -> Dynamics:
                 f"{task.name or 'The task'} does not list what can happen, so it cannot be solved "
                 "exactly. Write it as a subgoal.FiniteEnv, or give it a `P` table, as in Taxi."
             )
-        wrappers = list(_wrappers(env))
+        wrappers = _passive_wrappers(env)
         actions = [int(bare.action_space.start) + index for index in range(bare.action_space.n)]
         number: Numbering[Any] = Numbering(max(choices, len(actions)))
-        starts = [Move(chance, number(state), 0.0) for chance, state in _starts(env)]
+        firsts = _starts(env)
+        starts = [Move(chance, number(state), 0.0) for chance, state in firsts]
 
         def moves_from(state: Any, action: int) -> list[Move]:
             try:
@@ -53,27 +55,26 @@ def table_dynamics(task: Task, choices: int) -> Dynamics:
 
         # The list grows as it is read, until no new state turns up.
         moves = [[moves_from(state, action) for action in actions] for state in number.found]
-        limits = [w._max_episode_steps for w in wrappers if isinstance(w, gym.wrappers.TimeLimit)]
+        check_table(bare, firsts, actions, len(number.found))
         return Dynamics(
             starts=distribution(starts, "the first states"),
             moves=moves,
             actions=actions,
             observations=[_observe(state, wrappers) for state in number.found],
             facts=[_facts(task, bare, state) for state in number.found],
-            time_limit=min(limits, default=None),
+            time_limit=time_limit(env),
         )
 
 
-def _wrappers(env: gym.Env) -> Iterator[gym.Wrapper]:
+def _passive_wrappers(env: gym.Env) -> list[gym.Wrapper]:
     """Innermost first."""
-    if isinstance(env, gym.Wrapper):
-        if not isinstance(env, (*_PASSIVE, gym.ObservationWrapper)):
+    for wrapper in wrappers_of(env):
+        if not isinstance(wrapper, (*_PASSIVE, gym.ObservationWrapper)):
             raise UsageError(
-                f"The wrapper {type(env).__name__} may change what the `P` table says. "
+                f"The wrapper {type(wrapper).__name__} may change what the `P` table says. "
                 "Remove it, or put its effect in the table."
             )
-        yield from _wrappers(env.env)
-        yield env
+    return list(wrappers_of(env))[::-1]
 
 
 def _starts(env: gym.Env) -> list[tuple[float, Any]]:

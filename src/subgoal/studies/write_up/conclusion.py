@@ -14,7 +14,7 @@ _MOST_PROBLEMS, _MOST_NAMES, _MANY_RIVALS = 8, 4, 12
 
 
 def conclude(study: Study) -> list[str]:
-    sentences = []
+    sentences = [study.answer] if study.answer else []
     if study.claims:
         counts = Counter(judgement.verdict for judgement in study.claims)
         tally = (
@@ -32,6 +32,12 @@ def conclude(study: Study) -> list[str]:
     if missing := runs - sum(len(result.seeds) for result in study.cells):
         cause = "failed" if study.failures else "have not finished"
         sentences.append(f"{missing:,} of {count(runs, 'run')} {cause}, and are in no figure here.")
+    results = [seed.result for result in study.cells for seed in result.seeds]
+    if better := sum(result.sampled_return is not None for result in results):
+        sentences.append(
+            f"In {count(better, 'run')}, sampling the choices earns far more than greedy play. "
+            "The table of every seed has both."
+        )
     if study.record.departures:
         sentences.append("This is not the published setting. The report lists every difference.")
     return sentences

@@ -43,5 +43,5 @@ def best_machines(study: Study, sources: Mapping[str, Source]) -> list[Picture]:
 
 def _is_quick_to_explain(result: CellResult) -> bool:
     settings = result.cell.resolved
-    remembers = settings.get("meta.memory", "none") != "none"
+    remembers = settings.get("meta.memory", "none") != "none" and not settings.get("meta.forgets")
     return bool(result.seeds) and remembers and settings["controller.kind"] == "scripted"

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from subgoal.reports.document import Table
 from subgoal.studies.cells import Cell, spell
-from subgoal.studies.claims import describe_score
+from subgoal.studies.claims import LEAST_SHARE, describe_score
 from subgoal.studies.findings import Study
 from subgoal.studies.ranking import Standing
+from subgoal.studies.scores import by_problem, span_of
 from subgoal.studies.statistics import SEEDS_FOR_A_VERDICT, mean
 from subgoal.studies.write_up.conclusion import interval
 from subgoal.training.evaluation import GoalDiagnosis
@@ -29,6 +30,11 @@ def claims_table(study: Study) -> Table:
         "“Better” needs the 95% interval of the difference above zero, and “ties” needs it inside "
         f"the margin. With fewer than {SEEDS_FOR_A_VERDICT} seeds a claim is undecided."
     )
+    if study.design.strict:
+        caption += (
+            f" Here intervals are widened for making {len(study.claims)} claims at once, and have "
+            f"to clear {LEAST_SHARE:.0%} of the span of scores."
+        )
     rows = [
         (
             judgement.verdict,
@@ -61,7 +67,8 @@ def comparisons_table(study: Study) -> Table:
 
 
 def results_table(study: Study) -> Table:
-    design = study.design
+    design, problems = study.design, by_problem(study.cells).items()
+    spans = {name: span_of(rivals, "return", "greedy") for name, rivals in problems}
 
     def row(standing: Standing) -> tuple[object, ...]:
         result, cell = standing.result, standing.result.cell
@@ -74,15 +81,16 @@ def results_table(study: Study) -> Table:
             cell.published,
             interval(standing.mean),
             interval(standing.interquartile_mean),
-            None if said else interval(mean(result.scores("return"))),
+            None if said else interval(mean(result.scores("return"), spans[cell.problem])),
             successes.value if successes.seeds else None,
             interval(standing.beats_leader),
             result.parameters,
         )
 
     caption = (
-        f"The {describe_score(design.metric, design.measure)}, with 95% bootstrap intervals over "
-        "seeds. The chance is that of one seed beating one seed of the task's best agent."
+        f"The {describe_score(design.metric, design.measure)}, with 95% intervals over seeds. They "
+        "allow for an outcome that so few seeds may not have shown. The chance is that of one "
+        "seed beating one seed of the task's best agent."
     )
     header = (
         *("task", "agent", "seeds", "published", "mean", "interquartile mean"),
@@ -141,11 +149,21 @@ def seeds_table(study: Study) -> Table:
             r.episodes,
             r.mean_return,
             r.success,
+            r.sampled_return,
         )
         for each in study.cells
         for r in (seed.result for seed in each.seeds)
     ]
-    header = ("task", "agent", "seed", "steps", "episodes", "greedy return", "greedy success")
+    header = (
+        "task",
+        "agent",
+        "seed",
+        "steps",
+        "episodes",
+        "greedy return",
+        "greedy success",
+        "sampled return",
+    )
     return Table("seeds", "Every seed", header, rows, 100, folded=True)
 
 

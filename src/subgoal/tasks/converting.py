@@ -1,0 +1,96 @@
+"""Turns what an environment gives into the arrays that are stored, and refuses what would not
+survive that. The same rules serve NumPy arrays and traced ones."""
+
+import contextlib
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from subgoal.errors import TaskError
+from subgoal.settings.outline import Part
+from subgoal.tasks.scaling import lay_out, standardise
+from subgoal.tasks.spaces import path_name, pick
+
+_LARGEST_FLOAT32 = np.finfo(np.float32).max
+
+
+class Misfit(TaskError):
+    """An observation or a mask that its declaration does not allow."""
+
+
+def stack(part: Part, values: Sequence[Any]) -> np.ndarray:
+    with contextlib.suppress(ValueError):
+        raw = np.asarray(values)
+        if raw.shape[1:] == part.shape and raw.dtype.kind in "biuf":
+            return raw
+    name = path_name(part.path)
+    for value in values:
+        shape = np.array(value, object).shape
+        if value is not None and shape != part.shape:
+            raise Misfit(f"The {name} has shape {shape}, but its space says {part.shape}.")
+    raise Misfit(f"The {name} is {reprlib.repr(values[0])}, and its space says numbers.")
+
+
+class Converter:
+    """For one part of the observation."""
+
+    def __init__(self, part: Part) -> None:
+        self.part, self._name = part, path_name(part.path)
+        self._bounds: tuple[Any, Any] | None = (0, 255) if part.dtype == "uint8" else None
+        if part.declared:
+            first = lay_out(part, tuple(map(int, part.offset)))
+            self._bounds = first, first + (lay_out(part, part.scale) - 1).astype(first.dtype)
+
+    def pick(self, observation: Any) -> Any:
+        try:
+            return pick(observation, self.part.path)
+        except (LookupError, TypeError):
+            given = reprlib.repr(observation)
+            raise Misfit(f"The {self._name} is missing from {given}.") from None
+
+    def read(self, values: Sequence[Any]) -> np.ndarray:
+        """The values of several environments, as one array."""
+        raw = stack(self.part, values)
+        fits = self.fits(raw)
+        if fits is True or fits.all():
+            with np.errstate(over="ignore"):
+                return self.convert(raw)
+        raise Misfit(self.complaint(raw[~fits][0].item()))
+
+    def fits(self, raw: Any) -> Any:
+        """For each element; or just True, where the dtype leaves no doubt."""
+        part, xp, floats = self.part, raw.__array_namespace__(), raw.dtype.kind not in "biu"
+        if raw.dtype == part.dtype == "uint8" or not (floats or self._bounds):
+            return True
+        if self._bounds:
+            fits = (raw >= self._bounds[0]) & (raw <= self._bounds[1])
+        else:
+            fits = xp.isfinite(raw) if part.prescaled else abs(raw) <= _LARGEST_FLOAT32
+        whole = part.kind == "categories" or part.dtype == "uint8"
+        return fits & (raw == xp.floor(raw)) if floats and whole else fits
+
+    def convert(self, raw: Any) -> Any:
+        part = self.part
+        if part.prescaled and self._bounds:
+            raw = raw.astype(self._bounds[0].dtype) - self._bounds[0]
+        elif part.prescaled:
+            raw = standardise(part, raw.astype(float))
+        return raw.astype(part.dtype, copy=False)
+
+    def complaint(self, value: float | None = None) -> str:
+        """About a value that does not fit. A compiled environment cannot say which it was."""
+        if self._bounds:
+            low, high = np.min(self._bounds[0]), np.max(self._bounds[1])
+            rule = f"whole numbers from {low} to {high}"
+            if np.ndim(self._bounds[1]):
+                rule = "the whole numbers in each element's own range"
+        elif self.part.kind == "categories":
+            rule = "whole numbers"
+        elif value is not None and np.isfinite(value):
+            rule = "what float32 can hold"
+        else:
+            return f"The {self._name} holds NaN or infinity."
+        held = "a value that does not fit" if value is None else value
+        return f"The {self._name} holds {held}, but its space allows only {rule}."

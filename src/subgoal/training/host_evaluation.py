@@ -1,0 +1,78 @@
+"""Plays one seed's evaluation on Gymnasium environments, within an allowance of steps."""
+
+import math
+from typing import Any
+
+import jax
+import numpy as np
+
+from subgoal.agents.agent import Agent
+from subgoal.agents.carry import fresh_carry
+from subgoal.networks.blanks import blanks_like, widen
+from subgoal.training.driver import Assessment, Ticker
+from subgoal.training.host_calls import (
+    RESET,
+    bind,
+    ended,
+    env_seeds,
+    evaluation_tick,
+    unpack_orders,
+)
+from subgoal.training.steps import Manner
+
+EVALUATED_TOGETHER = 16
+_GROWTH = 8
+"""A few short episodes say little about the rest, so a round is at most this many times those."""
+_WAIT = (True, False, 0, 0)
+
+
+class HostEvaluation:
+    def __init__(
+        self, agent: Agent, assessment: Assessment, manner: Manner, ticker: Ticker | None
+    ) -> None:
+        self._agent, self._assessment, self._ticker = agent, assessment, ticker
+        self._tick = bind(evaluation_tick, *jax.device_put((agent, assessment.networks)), manner)
+        self._cap, self._ticks = agent.cap or math.inf, 0
+
+    def play(self, batch: Any, width: int) -> np.ndarray:
+        """In rounds, each sized by how long the episodes before it were. None is cut short."""
+        _, _, wanted, allowance = self._assessment
+        count = max(1, int(min(wanted, allowance / self._agent.max_steps)))
+        rows: list[np.ndarray] = []
+        while count > 0:
+            rows += self._round(batch, count, min(width, count))
+            lengths = [float(row[0]) for row in rows]
+            affordable = (allowance - sum(lengths)) / max(1, sum(lengths) / len(rows))
+            count = int(min(wanted - len(rows), _GROWTH * len(rows), affordable))
+            count *= max(lengths) < self._cap
+        return np.array(rows)
+
+    def _round(self, batch: Any, episodes: int, width: int) -> list[np.ndarray]:
+        """Each environment plays a fixed share, or short episodes would be over-represented."""
+        agent, stream = self._agent, self._assessment.stream
+        carry = jax.device_put(blanks_like(widen(fresh_carry(agent), EVALUATED_TOGETHER)))
+        left = [len(share) for share in np.array_split(range(episodes), width)]
+        batch.seed(env_seeds("evaluation", stream, self._ticks, EVALUATED_TOGETHER))
+        orders, rows = [RESET] * width, []
+        while any(left):
+            readings = batch.obey(orders)
+            if width < EVALUATED_TOGETHER:
+                # Repeats fill the batch, so that one compiled program serves every width.
+                readings = jax.tree.map(_filled, readings)
+            if self._ticker:
+                self._ticker(sum(order[1] for order in orders))
+            address, self._ticks = np.array([stream, self._ticks], "int32"), self._ticks + 1
+            carry, packed, latest = self._tick(carry, readings, address)
+            orders = unpack_orders(packed, agent)[:width]
+            for index in filter(left.__getitem__, ended(orders)):
+                rows.append(np.array(latest)[index])
+                left[index] -= 1
+                if rows[-1][0] >= self._cap:
+                    # It may never end, and a thousand such episodes would take very long.
+                    left = [min(count, other != index) for other, count in enumerate(left)]
+            orders = [order if count else _WAIT for order, count in zip(orders, left, strict=True)]
+        return rows
+
+
+def _filled(array: np.ndarray) -> np.ndarray:
+    return array[np.arange(EVALUATED_TOGETHER) % len(array)]
