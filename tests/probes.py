@@ -9,8 +9,12 @@ import numpy as np
 
 import subgoal
 from subgoal.agents.agent import Agent
+from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.runs.checkpoint import Checkpoint
 from subgoal.runs.plan import make_plan
+from subgoal.settings.records import LevelSettings
+from subgoal.tasks.converting import Converter
+from subgoal.tasks.spaces import pick
 from subgoal.training.runtime import make_driver
 
 ROOT = Path(__file__).parent.parent
@@ -32,6 +36,14 @@ def stored_state(run, seed=0):
     shapes = make_driver(run.task, run.agent, run.settings, 0).shapes
     with Checkpoint(run.path) as saved:
         return saved.read(shapes, str(seed))
+
+
+def features(parts, observation):
+    """What the first layer of a network gets."""
+    bare = LevelSettings(layers=(), convolutions=())
+    encoder = Encoder(np.random.default_rng(0), bare, tuple(parts), context=0)
+    frames = tuple(Converter(part).read([pick(observation, part.path)]) for part in parts)
+    return np.asarray(encoder(Inputs(frames, np.zeros(0))))
 
 
 def randomised(networks, seed=0):

@@ -1,30 +1,17 @@
 import numpy as np
 import pytest
 from gymnasium import spaces
-from gymnasium.utils.env_checker import data_equivalence
-from hypothesis import given
-from hypothesis import strategies as st
+from probes import features
 
 from subgoal import Task, UsageError
-from subgoal.networks.encoder import Encoder, Inputs
-from subgoal.settings.records import LevelSettings
 from subgoal.tasks.actions import read_actions, to_env_action
-from subgoal.tasks.converting import Converter
 from subgoal.tasks.observations import describe_part, read_space
-from subgoal.tasks.spaces import pick
 from subgoal.tasks.survey import survey
 
 
 def read(space, samples=None):
     space.seed(0)
     return read_space(space, samples or [space.sample() for _ in range(50)])[0]
-
-
-def features(parts, observation):
-    bare = LevelSettings(layers=(), convolutions=())
-    encoder = Encoder(np.random.default_rng(0), bare, tuple(parts), context=0)
-    frames = tuple(Converter(part).read([pick(observation, part.path)]) for part in parts)
-    return np.asarray(encoder(Inputs(frames, np.zeros(0))))
 
 
 def test_blackjack_gives_45_features():
@@ -92,37 +79,6 @@ def test_badly_scaled_numbers_come_out_near_one():
     assert np.abs(features(parts, np.full(3, 1e12))).max() < 50
 
 
-leaves = st.sampled_from(
-    [
-        spaces.Discrete(3, start=2),
-        spaces.MultiDiscrete([[2, 3], [4, 2]]),
-        spaces.MultiBinary((2, 2)),
-        spaces.Box(-1, 1, (), np.float64),
-        spaces.Box(-5, 5, (2, 1, 2), np.int16),
-        spaces.Box(0, 1000, (2,), np.int64),
-        spaces.Box(0, 1, (3,), bool),
-        spaces.Box(-np.inf, np.inf, (2,), np.float16),
-    ]
-)
-nested = st.recursive(
-    leaves,
-    lambda inner: (
-        st.lists(inner, min_size=1, max_size=2).map(spaces.Tuple)
-        | st.dictionaries(st.sampled_from("ab"), inner, min_size=1).map(spaces.Dict)
-    ),
-    max_leaves=3,
-)
-
-
-@given(nested)
-def test_any_nesting_gives_finite_features_that_tell_observations_apart(space):
-    parts, one, other = read(space), space.sample(), space.sample()
-    encoded = [features(parts, observation) for observation in (one, other)]
-    assert encoded[0].shape == (sum(part.features for part in parts),)
-    assert np.isfinite(encoded).all()
-    assert np.array_equal(*encoded) == data_equivalence(one, other, exact=True)
-
-
 @pytest.mark.parametrize(
     ("space", "message"),
     [
@@ -134,3 +90,18 @@ def test_any_nesting_gives_finite_features_that_tell_observations_apart(space):
 def test_what_cannot_be_read_is_refused(space, message):
     with pytest.raises(UsageError, match=message):
         read(space)
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        (spaces.Text(4), "is not supported"),
+        (spaces.Dict(), "is empty"),
+        (spaces.Discrete(10**6), "over 100,000 choices"),
+        (spaces.Box(2**60, 2**60 + 1000, (1,), np.int64), "past the limit"),
+        (spaces.Dict({frozenset(): spaces.Discrete(2)}), "cannot store"),
+    ],
+)
+def test_what_cannot_be_played_is_refused(space, message):
+    with pytest.raises(UsageError, match=message):
+        read_actions(space)

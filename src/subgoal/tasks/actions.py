@@ -17,6 +17,8 @@ _MOST_WHOLE_CHOICES = 256
 """A whole number with more values than this is chosen as a continuous one, and rounded."""
 _WIDEST_RANGE = 1e9
 """A wider one stands for no bound, as the largest float32 or int32 does."""
+_LARGEST_WHOLE = 2.0**53
+"""Past this, a float skips whole numbers."""
 
 Finish = Callable[[Any, Actions], Any]
 """Gives one array of an action its type."""
@@ -56,6 +58,10 @@ def _read(space: spaces.Space) -> Actions:
         counts = count_values(space)
         if np.all(counts <= _MOST_WHOLE_CHOICES) and counts.sum() <= MAX_ACTIONS:
             return _record(space, "multi-discrete", space.low + 0, counts)
+        if np.any(space.low > _LARGEST_WHOLE / 2) or np.any(space.high < -_LARGEST_WHOLE / 2):
+            raise UsageError(
+                f"The action space {space} starts past the limit of 2**52. Shift it toward 0."
+            )
     return _continuous(space)
 
 
@@ -110,10 +116,8 @@ def _counter(actions: Actions) -> Callable[[Any], Any]:
 def _continuous_decoder(actions: Actions) -> Callable[[Any], Any]:
     offset, scale = np.array(actions.offset), np.array(actions.scale)
     whole = np.dtype(actions.dtype).kind != "f"
-    # The largest integers have no float that converts back.
-    largest = (
-        2.0**62 if whole else float(np.finfo("f2" if actions.dtype == "float16" else "f4").max)
-    )
+    floats = np.finfo("float16" if actions.dtype == "float16" else "float32")
+    largest = _LARGEST_WHOLE if whole else float(floats.max)
     low = np.array([-largest if x is None else x for x in actions.low])
     high = np.array([largest if x is None else x for x in actions.high])
     if whole:

@@ -67,7 +67,8 @@ class Converter:
         if self._bounds:
             fits = (raw >= self._bounds[0]) & (raw <= self._bounds[1])
         else:
-            fits = xp.isfinite(raw) if part.prescaled else abs(raw) <= _LARGEST_FLOAT32
+            any_size = part.prescaled and part.squashed
+            fits = xp.isfinite(raw) if any_size else abs(raw) <= _LARGEST_FLOAT32
         whole = part.kind == "categories" or part.dtype == "uint8"
         return fits & (raw == xp.floor(raw)) if floats and whole else fits
 

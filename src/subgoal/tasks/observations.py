@@ -80,7 +80,8 @@ def _declared(path: Path, space: Any) -> Part:
     if _may_be_codes(space) and (counts := count_values(space)).max() <= _MAX_DECLARED_CODES:
         return categories(space.low, counts)
     dtype = "uint8" if space.dtype == np.uint8 else "float32"
-    return Part(path, "numbers", shape, dtype, prescaled=not np.can_cast(space.dtype, np.float32))
+    wide = not np.can_cast(space.dtype, np.float32)
+    return Part(path, "numbers", shape, dtype, squashed=wide, prescaled=wide)
 
 
 def _may_be_codes(box: spaces.Box) -> bool:
@@ -96,7 +97,7 @@ def _settle(part: Part, space: Any, samples: Sequence[Any]) -> Part:
         return _centred(part, seen)
     codes = _may_be_codes(space) and len(part.shape) > 1 and np.all(seen % 1 == 0)
     if codes and seen.min() >= 0 and 0 < seen.max() < _SMALL_CODES:
-        grid = replace(part, kind="categories", scale=(float(_SMALL_CODES),), prescaled=False)
+        grid = Part(part.path, "categories", part.shape, part.dtype, scale=(float(_SMALL_CODES),))
         return _centred(grid, seen)
     sides = [min(pair) for pair in itertools.pairwise(part.shape)]
     if max(sides, default=0) >= _MIN_IMAGE_SIDE:

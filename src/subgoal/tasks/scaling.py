@@ -71,7 +71,9 @@ def scale_image(part: Part, space: spaces.Box, seen: np.ndarray) -> Part:
     faintest = high / 8 if even and part.dtype == "uint8" else high / _BRIGHTEST
     contrast = np.maximum(seen.std(over), faintest)
     offset, scale = compact(seen.mean(over)), compact(2 * contrast)
-    return replace(part, offset=offset, scale=scale, shared_axes=shared, squashed=not even)
+    # Only bytes are sure to keep within their bounds.
+    squashed = not (even and part.dtype == "uint8")
+    return replace(part, offset=offset, scale=scale, shared_axes=shared, squashed=squashed)
 
 
 def _uneven(sizes: np.ndarray, factor: float) -> bool:
