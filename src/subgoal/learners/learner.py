@@ -91,10 +91,14 @@ class Learner(eqx.Module):
         """The network to evaluate and to use."""
         return learning.network
 
-    def descend(self, learning: Learning, loss: Callable[[Network], Array]) -> Learning:
-        """One step of the optimiser down `loss`."""
+    def descend(
+        self, learning: Learning, loss: Callable[[Network], Array], pace: Array | None = None
+    ) -> Learning:
+        """One step of the optimiser down `loss`, at a share `pace` of the learning rate."""
         gradient = jax.grad(loss)(learning.network)
         change, optimiser = optimiser_for(self.settings).update(gradient, learning.optimiser)
+        if pace is not None:
+            change = jax.tree.map(lambda leaf: pace * leaf, change)
         network: Any = optax.apply_updates(learning.network, change)
         return learning._replace(network=network, optimiser=optimiser)
 

@@ -27,6 +27,8 @@ from subgoal.networks.network import Network
 _LARGEST_WEIGHT = 2.0
 _VALUE_WEIGHT = 0.5
 _WIDEST_CLIP = np.log(16)
+_FULL_PACE_DEVIATION = 0.5
+"""About that of an untrained policy."""
 _AVERAGED_SHARE = 0.1
 """Early on, the average spans only this share of the updates so far."""
 _LEAST_ADVANTAGE = 0.01
@@ -41,6 +43,8 @@ class Targets(NamedTuple):
     value: PerGoal
     surplus: PerGoal
     """How far the return beat the value, on steps that led to a reward within the trace."""
+    deviation: PerGoal | None
+    """Of the narrowest continuous action, if there is one."""
 
 
 def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: bool = True) -> Array:
@@ -104,7 +108,7 @@ class PPO(Learner):
             advantage=advantage / (size + _LEAST_ADVANTAGE * scale.unit + 1e-12),
             value=scale.standardise(targets.value),
         )
-        runs = trace.first.shape[1] // settings.minibatches
+        runs, pace = trace.first.shape[1] // settings.minibatches, self._pace(targets)
 
         def improve(number: Array, learning: Learning) -> Learning:
             start = number % settings.minibatches * runs
@@ -112,13 +116,21 @@ class PPO(Learner):
                 lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, runs, axis=1),
                 (trace, targets),
             )
-            return self.descend(learning, lambda network: self._loss(network, *part))
+            return self.descend(learning, lambda network: self._loss(network, *part), pace)
 
         learning = Learning(network, learning.optimiser, learned, None)
         learning = jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
         span = jnp.minimum(1 + _AVERAGED_SHARE * running.updates, settings.average)
         average: Any = optax.incremental_update(learning.network, running.average, 1 / span)
         return learning._replace(extra=Running(scale, average, running.updates + 1, highlights))
+
+    def _pace(self, targets: Targets) -> Array | None:
+        """A step of Adam moves a Gaussian's mean by about as much, however narrow it is. Past the
+        clip it only swings to and fro, and can drift the wrong way, so steps narrow with it."""
+        if targets.deviation is None or not self.settings.adaptive_clip:
+            return None
+        logs = targets.weight * jnp.log(targets.deviation / _FULL_PACE_DEVIATION)
+        return jnp.minimum(jnp.exp(logs.sum() / jnp.maximum(targets.weight.sum(), 1)), 1)
 
     def _with_highlights(
         self, learning: Learning, trace: Row, targets: Targets, key: PRNGKeyArray
@@ -176,7 +188,8 @@ class PPO(Learner):
         followed = advantages(errors, trace.discount[1:], trace.teaches[:-1], decay=1)
         paid = trace.teaches[:-1] & (returns_to_go(trace) > 0)
         surplus = jnp.where(paid, jnp.maximum(followed, 0), 0)
-        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage, surplus)
+        deviation = self.distribution.least_deviation(logits[:-1])
+        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage, surplus, deviation)
 
     def _with_foresight(self, trace: Row, values: Array, scale: ValueScale) -> Row:
         """Reaching a goal pays more where it leaves the task better off, and always something."""

@@ -53,6 +53,9 @@ class Categorical:
         of them vanishes, which entropy does not."""
         return jnp.mean(jax.nn.log_softmax(logits), axis=-1, where=logits > RULED_OUT)
 
+    def least_deviation(self, outputs: Array) -> None:
+        return None
+
     def embed(self, choice: Array) -> Array:
         return (choice[..., None] == np.arange(self.outputs)).astype(jnp.float32)
 
@@ -95,6 +98,9 @@ class MultiCategorical:
 
     def barrier(self, logits: Array) -> Array:
         return self._each.barrier(self._split(logits)).sum(axis=-1)
+
+    def least_deviation(self, outputs: Array) -> None:
+        return None
 
     def embed(self, choice: Array) -> Array:
         return self._each.embed(choice).reshape(*choice.shape[:-1], -1)
@@ -139,6 +145,9 @@ class Gaussian:
     def barrier(self, outputs: Array) -> Array:
         """The deviation has a floor, so nothing more is needed."""
         return jnp.zeros(outputs.shape[:-1])
+
+    def least_deviation(self, outputs: Array) -> Array:
+        return jnp.exp(self._split(outputs)[1].min(axis=-1))
 
     def embed(self, choice: Array) -> Array:
         return choice
@@ -185,6 +194,11 @@ class Product:
 
     def barrier(self, outputs: Array) -> Array:
         return _total([part.barrier(own) for part, own in self._split(outputs)])
+
+    def least_deviation(self, outputs: Array) -> Array | None:
+        each = (part.least_deviation(own) for part, own in self._split(outputs))
+        found = [deviation for deviation in each if deviation is not None]
+        return jnp.stack(found).min(axis=0) if found else None
 
     def embed(self, choice: Array) -> Array:
         pairs = zip(self.parts, self._choices(choice), strict=True)

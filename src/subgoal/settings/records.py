@@ -57,7 +57,7 @@ class LevelSettings(Record, frozen=True):
     minibatches: Annotated[int, _about("updates per pass", ge=1, le=1000)] = 2
     clip: Annotated[float, _about("how far a probability ratio may leave 1", gt=0)] = 0.2
     adaptive_clip: Annotated[
-        bool, _about("widen that for rare choices; false gives the published 1 ± clip")
+        bool, _about("widen that for rare choices, and slow down for narrow Gaussians")
     ] = True
     entropy: Annotated[float, _about("weight of the entropy bonus", ge=0)] = 0.04
     barrier: Annotated[float, _about("weight that keeps every choice a little likely", ge=0)] = 0.01
