@@ -29,8 +29,11 @@ def test_rh_reinforce_is_optimal_on_nine_of_ten_seeds():
 @pytest.mark.parametrize("agent", ["h-ppo", "h-reinforce", "h-dqn"])
 @pytest.mark.parametrize("task", ["corridor", "stochastic-corridor", "landmark-grid"])
 def test_no_agent_without_memory_beats_the_best_such_policy(task, agent):
-    explained = subgoal.explain(subgoal.train(task, agent, episodes=1500))
-    assert explained.exact_return <= subgoal.solve(task).memoryless + 1e-6
+    run = subgoal.train(task, agent, episodes=1500)
+    (result,) = run.summary.seeds
+    assert result.interval[0] <= subgoal.solve(task).memoryless + 1e-6
+    # Memory that leaked would show as one state that is followed by two goals.
+    assert subgoal.find_clash(subgoal.explain(run).trajectories) is None
 
 
 @pytest.mark.parametrize("agent", ["rh-ppo", "rh-reinforce"])

@@ -72,6 +72,7 @@ def test_a_reached_goal_ends_its_own_return_and_no_other():
         (step(failed=[B]), Ending.FAILED, 0, 0.81),
         (step(truncated=True), Ending.CUT, 0.9, 0.81),
         (step(terminated=True), Ending.CUT, 0, 0),
+        (step(terminated=True, truncated=True), Ending.CUT, 0, 0),
     ],
 )
 def test_timeouts_and_truncation_bootstrap_and_failure_and_termination_do_not(
@@ -112,13 +113,33 @@ def test_rewards_that_could_be_luck_hardly_fade_the_bonus():
     assert lucky.practised < 300 / 2**5 < 450 < sure.practised < 600
 
 
-def test_in_the_end_the_agent_learns_from_the_tasks_reward_alone():
+def test_in_the_end_the_bonus_is_gone_costs_are_whole_and_only_reluctance_stays():
     agent = agent_for()
     early, late = (
         dials_at(agent, Progress(0, n, 1.0, n, 20.0, 0), [None, None]) for n in (0, 3000)
     )
     assert (early.bonus, early.cost_weight) == pytest.approx((10, 0.001))
     assert (late.bonus, late.cost_weight) == pytest.approx((0, 1), abs=1e-6)
+    assert late.reluctance == pytest.approx(20 * agent.goals.reluctance) != 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [({"goals.bonus": 0}, (0, 0.001)), ({"goals.ease_costs": False}, (10, 1))],
+)
+def test_the_bonus_and_the_easing_of_costs_turn_off_apart(settings, expected):
+    early = dials_at(agent_for(settings=settings), Progress(0, 0, 1.0, 0, 20.0, 0), [None, None])
+    assert (early.bonus, early.cost_weight) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("forgets", [True, False])
+def test_a_level_that_forgets_chooses_from_the_present_alone(forgets):
+    agent = agent_for(settings={"controller.forgets": forgets, "meta.forgets": forgets})
+    lasts = [
+        play(agent, [step(cell), step(cell, 1), step(3, reached=[A])])[1][-1] for cell in (0, 1)
+    ]
+    for height in (CONTROLLER, META):
+        assert np.array_equal(*(last.levels[height].memory for last in lasts)) == forgets
 
 
 @pytest.mark.parametrize(

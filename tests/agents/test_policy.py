@@ -1,6 +1,7 @@
+import gymnasium as gym
 import numpy as np
 import pytest
-from probes import train
+from probes import Line, train
 
 import subgoal
 from subgoal.training.rollout import play
@@ -9,6 +10,21 @@ from subgoal.training.rollout import play
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return train("corridor", out=tmp_path_factory.mktemp("corridor"))
+
+
+class Hill(Line):
+    observation_space = gym.spaces.Dict(
+        cell=gym.spaces.Discrete(5), height=gym.spaces.Box(0, 1, (1,))
+    )
+
+    def observe(self):
+        return {"cell": self.cell, "height": np.float32([self.cell / 4])}
+
+
+@pytest.fixture(scope="module")
+def masked(tmp_path_factory):
+    task = subgoal.Task(Hill, facts=lambda _: {"allowed": [1, 1]}, action_mask="allowed")
+    return train(task, "r-ppo", steps=1, out=tmp_path_factory.mktemp("hill"))
 
 
 def episode(policy, env, **keywords):
@@ -92,3 +108,32 @@ def test_an_order_of_goals_plays_the_controller_alone(run):
     (short,), (full,) = (run.evaluate(8, order=o.split()) for o in ("g6 g0", "g6 g5 g6 g0"))
     assert (short.mean_return, short.length, full.mean_return, full.length) == (0.01, 9, 1, 11)
     assert (full.goals[6].chosen, full.goals[6].moves, full.goals[6].repeats) == (2, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("observation", "allowed", "message"),
+    [
+        ({"cell": 0, "height": [np.nan]}, [1, 1], r"\['height'\] holds NaN"),
+        ({"cell": 5, "height": [0]}, [1, 1], r"\['cell'\] holds 5"),
+        ({"cell": 0.5, "height": [0]}, [1, 1], r"\['cell'\] holds 0.5"),
+        ({"cell": 0, "height": [0, 0]}, [1, 1], r"has shape \(2,\)"),
+        ({"cell": 0}, [1, 1], r"\['height'\] is missing"),
+        ({"cell": 0, "height": [0]}, [0, 0], "mask allows no action"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_the_memory_untouched(masked, observation, allowed, message):
+    policy = masked.policy()
+    policy.act({"cell": 1, "height": [0.5]}, {"allowed": [1, 1]})
+    before = policy.snapshot()
+    with pytest.raises(subgoal.UsageError, match=message):
+        policy.act(observation, {"allowed": allowed})
+    assert np.array_equal(policy.snapshot(), before)
+
+
+def test_sampling_is_fresh_unless_it_is_seeded(masked):
+    def actions(**keywords):
+        policy, seen = masked.policy(sample=True, **keywords), {"cell": 1, "height": [0]}
+        return [policy.act(seen, {"allowed": [1, 1]}) for _ in range(100)]
+
+    assert actions() != actions()
+    assert actions(sample_seed=1) == actions(sample_seed=1) != actions(sample_seed=2)

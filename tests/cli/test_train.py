@@ -38,6 +38,16 @@ def test_a_task_file_trains_and_its_prints_and_names_stay_text():
     assert "--task file.py:name" in command("eval", "run").err
 
 
+def test_a_goal_with_a_comma_in_its_name_can_be_ordered():
+    Path("mine.py").write_text(
+        "import subgoal\nfrom probes import line_task\n"
+        "task = line_task(goals=[subgoal.Goal('go, then stop', 'cell')])\n"
+    )
+    command("train", "mine.py", "--steps", 100, "--out", "run")
+    ordered = command("eval", "run", "--task", "mine.py", "--order", "go, then stop", "--json")
+    assert ordered.json()["seeds"][0]["goals"][0]["chosen"] >= 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -46,6 +56,7 @@ def test_a_task_file_trains_and_its_prints_and_names_stay_text():
         ("train corridor --set task.visit=1", "Did you mean 'task.visits'"),
         ("train corridor --set task.slip=2", "at least 0 and below 1"),
         ("train corridor --set meta.gamma", "Write KEY=VALUE"),
+        ("train corridor --set meta.memory=“gru”", "has a curly quote"),
         ("train corridor --steps 0", "steps cannot be 0"),
         ("train corridor --seeds -1", "seeds cannot be -1"),
         ("train corridor --steps 5 --episodes 5", "not both"),

@@ -1,16 +1,20 @@
 """Each learner's arithmetic, against numbers worked by hand."""
 
+import jax
 import numpy as np
 import pytest
-from probes import randomised
+from probes import Line, build, randomised
 
+from subgoal import Task
 from subgoal.learners.experience import Row
 from subgoal.learners.ppo import clipped_objective
 from subgoal.learners.q_learning import q_errors
 from subgoal.learners.returns import advantages, one_step_errors, returns_to_go
 from subgoal.learners.value_scale import ValueScale
+from subgoal.networks.encoder import Inputs
 from subgoal.networks.network import Network
 from subgoal.settings.records import LevelSettings
+from subgoal.training.state import new_learning
 
 
 def column(*values):
@@ -79,3 +83,33 @@ def test_rescaling_values_leaves_their_meaning_alone():
     assert after.restore(before.hand_over(network, after).values(hidden)).item() == pytest.approx(
         meant, abs=1e-3
     )
+
+
+def test_the_published_clip_is_symmetric():
+    clipped = clipped_objective(np.array([1.5, 0.5]), np.array([2, -2]), 0.2, adaptive=False)
+    assert clipped.tolist() == pytest.approx([2.4, -1.6])
+
+
+@pytest.mark.parametrize(("agent", "widened"), [("ppo", 4**0.4), ("ppo-published", 1)])
+def test_ppos_targets_for_three_steps(agent, widened):
+    """Every value is 2, and the two actions have chances 0.8 and 0.2."""
+    settings = {"controller.trace_decay": 0.5, "controller.clip": 0.2}
+    built, _ = build(Task(Line), agent, settings)
+    (learning,), learner = new_learning(built, 0), built.levels[0].learner
+    network = jax.tree.map(np.zeros_like, learning.network)
+    network.preferences.output.bias[...] = np.log([0.8, 0.2])
+    scale = learning.extra.scale._replace(centre=np.float32([2]))
+    learning = learning._replace(network=network, extra=learning.extra._replace(scale=scale))
+    rows = trace([0, 1, 0, 4], [0, 0.5, 0.5, 0], [1, 1, 1, 0], [1, 0, 0, 0])._replace(
+        inputs=Inputs((np.zeros((4, 1, 1), "int32"),), np.zeros((4, 1, 0))),
+        first=np.zeros((4, 1), bool),
+        # The last action was four times less likely when it was taken.
+        log_probability=np.log([[0.2], [0.8], [0.2], [1]]),
+    )
+    targets = jax.tree.map(np.ravel, jax.jit(type(learner).targets)(learner, learning, rows))
+    # The errors are 1 + 1 - 2, 0 + 1 - 2 and 4 - 2, and each step back quarters them.
+    assert targets.advantage == pytest.approx([-0.125, -0.5, 2])
+    assert targets.value == pytest.approx([1.875, 1.5, 4])
+    assert targets.weight == pytest.approx([1, 1, 2])
+    assert targets.log_probability == pytest.approx(np.log([0.2, 0.8, 0.8]))
+    assert targets.clip == pytest.approx([0.2 * widened, 0.2, 0.2])

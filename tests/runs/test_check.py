@@ -1,7 +1,9 @@
 import dataclasses
 
+import gymnasium as gym
+import numpy as np
 import pytest
-from probes import ROOT, Line, line_task
+from probes import ROOT, Line, line_task, train
 
 import subgoal
 from subgoal import Goal
@@ -62,3 +64,32 @@ def test_a_known_solution_shows_which_goals_fire_when():
     assert result.goals[0].episodes == pytest.approx(1 - never, abs=0.015)
     with pytest.raises(subgoal.UsageError, match="Action 2 is 5"):
         subgoal.check(line_task(), actions=[1, 5])
+
+
+def test_an_environment_that_ignores_its_seed_is_found_with_the_cause():
+    class Gusty(Line):
+        def step(self, action):
+            return super().step(np.random.randint(2))
+
+    (finding,) = subgoal.check(line_task(Gusty)).findings
+    assert (finding.kind, "the global np.random" in finding.message) == ("unseeded", True)
+
+
+def test_text_that_is_not_read_is_a_finding_of_check_and_of_train(capsys):
+    class Instructed(Line):
+        observation_space = gym.spaces.Dict(cell=Line.observation_space, say=gym.spaces.Text(9))
+
+        def observe(self):
+            return {"cell": self.cell, "say": "right"}
+
+    task = line_task(Instructed)
+    (finding,) = subgoal.check(task).findings
+    assert "observation['say']" in finding.message
+    assert train(task, steps=100).summary.findings == [finding]
+    assert finding.message in capsys.readouterr().err
+
+
+def test_what_would_stop_training_is_found():
+    only = Line()
+    (finding,) = subgoal.check(line_task(lambda: only)).findings
+    assert "same environment object" in finding.message

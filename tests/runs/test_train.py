@@ -224,3 +224,76 @@ def test_a_trained_controller_serves_a_new_meta_controller(frozen):
     assert run.metrics()["length"][:16].mean() < 5 < donor.metrics()["length"][:16].mean()
     with pytest.raises(UsageError, match="does not fit"):
         train(line_task(), settings=reuse | {"controller.memory_size": 8}, steps=1)
+
+
+def test_a_frozen_controller_from_another_learner_is_the_one_that_is_evaluated():
+    donor = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
+    reuse = {"controller.start_from": str(donor.path), "controller.frozen": True}
+    run = train(line_task(), settings=reuse, steps=300)
+    given, used = (r.agent.deployed(r.learning())[0].preferences for r in (donor, run))
+    assert given.output.weight.any()
+    assert np.array_equal(given.output.weight, used.output.weight)
+
+
+def test_a_run_that_reached_its_target_is_done():
+    def steps(target):
+        settings = {"run.evaluations": 10}
+        run = train("corridor", settings=settings, episodes=4000, target=target, out="run")
+        return run.summary.seeds[0].steps
+
+    assert steps(1) == steps(1) < steps(2)
+
+
+def test_files_follow_the_umask_and_what_a_kill_left_is_removed():
+    usual = os.umask(0o027)
+    try:
+        path = train("corridor", episodes=50, out="run").path
+    finally:
+        os.umask(usual)
+    assert {file.stat().st_mode & 0o777 for file in path.glob("[!.]*")} == {0o640}
+    (left := path / ".partial-checkpoint.safetensors").mkdir()
+    (left / ".tmpAbC").touch()
+    train("corridor", episodes=50, out="run")
+    assert not left.exists()
+
+
+def test_a_resume_holds_no_checkpoint_open_since_windows_could_not_replace_it():
+    def note(_):
+        held.extend(file.path for file in psutil.Process().open_files())
+
+    held, opened = [], train("corridor", episodes=50, out="run").policy()
+    train("corridor", episodes=200, out="run", callback=note)
+    assert opened
+    assert {Path(file).name for file in held if "/run/" in file} == {".lock"}
+
+
+def test_more_seeds_than_a_checkpoint_can_hold_are_refused_before_training(monkeypatch):
+    monkeypatch.setattr("subgoal.runs.starting.free_bytes", lambda: 1e15)
+    with pytest.raises(UsageError, match=r"at most [\d,]+ seeds"):
+        train("corridor", seeds=9000)
+    assert not list(Path().iterdir())
+
+
+def test_awkward_names_are_saved_and_opened():
+    class Itemised(Line):
+        def step(self, action):
+            return *super().step(action)[:4], {"rewards": {1: 2.0, "a,b": 1.0}}
+
+    task = line_task(Itemised, goals=[Goal("key\r", "cell")])
+    train(task, steps=300, out="run")
+    metrics = train(task, steps=900, out="run").metrics()
+    assert np.array_equal(metrics["reward/1"], 2 * metrics["length"])
+    assert "met/key\r" in metrics
+
+
+def test_tensorboard_does_not_double_back_after_a_crash():
+    def crash(status):
+        if status.episodes >= 150:
+            raise OSError
+
+    settings = {"run.tensorboard": True, "run.evaluations": 4}
+    with pytest.raises(OSError):
+        train("corridor", settings=settings, episodes=200, out="run", callback=crash)
+    run = train("corridor", settings=settings, episodes=200, out="run")
+    events = b"".join(file.read_bytes() for file in Path("run/tensorboard").iterdir())
+    assert events.count(b"greedy_return/seed_0") == len(run.evaluations()["return"])

@@ -3,6 +3,7 @@ import shutil
 import socket
 from pathlib import Path
 
+import jax
 import pytest
 from studies import coins
 
@@ -18,12 +19,12 @@ cluster_utils = pytest.importorskip("ray.cluster_utils")
 
 @pytest.fixture(scope="module")
 def address():
-    """Of two real nodes on the loopback interface."""
+    """Of two real nodes on the loopback interface. One claims to have a GPU."""
     node = {"num_cpus": 1, "object_store_memory": 80_000_000, "include_dashboard": False}
     with cluster.kept_private():
         nodes = cluster_utils.Cluster(initialize_head=True, head_node_args=node)
         try:
-            nodes.add_node(**node)
+            nodes.add_node(**node, num_gpus=1)
             yield nodes.address
         finally:
             nodes.shutdown()
@@ -45,7 +46,10 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(address, 
     there = subgoal.study(design, tmp_path / "there", ray=address)
     assert (tmp_path / "died").exists()
     assert there.failures == []
-    assert there.record.hardware.startswith("Ray: 2 nodes")
+    assert (
+        there.record.hardware
+        == f"Ray: 2 nodes, 2 cores, {int(jax.default_backend() != 'cpu')} GPUs"
+    )
     assert coins.numbers(there) == coins.numbers(here) * 2
 
 

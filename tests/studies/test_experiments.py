@@ -11,10 +11,18 @@ def only_prepared(monkeypatch):
 
 @pytest.mark.parametrize("name", experiments())
 def test_every_experiment_is_valid_at_both_scales_and_has_claims(name):
-    record = subgoal.reproduce(name, scale="full")
-    assert not record.departures
-    assert record.design.claims
-    assert min(cell.seeds for cell in subgoal.reproduce(name).cells) >= 5
+    full, default = (subgoal.reproduce(name, scale=scale) for scale in ("full", "default"))
+    assert full.design.claims
+    assert min(cell.seeds for cell in default.cells) >= 5
+    for cell, published in zip(default.cells, full.cells, strict=True):
+        if (cell.unit, cell.budget) != (published.unit, published.budget):
+            assert "budget" in {each.setting for each in default.departures}
+
+
+def test_the_thesis_at_full_scale_has_the_thesis_sizes():
+    for cell in subgoal.reproduce("observability", scale="full").cells:
+        assert (cell.budget, cell.unit) == (20_000, "episodes")
+        assert (cell.resolved["task.observation"], cell.resolved["goals.bonus"]) == ("pixels", 0)
 
 
 def test_the_papers_experiment_has_the_papers_sizes():

@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -99,3 +102,73 @@ def test_a_faulty_task_is_refused_at_once_by_name(task, message):
 def test_a_wrong_declaration_says_how_to_mend_it(declare, message):
     with pytest.raises(UsageError, match=message):
         declare()
+
+
+class Collecting(Line):
+    """It gives the same containers every time, and changes them in place."""
+
+    def reset(self, **keywords):
+        self.info = {"bag": [], "nested": {"seen": np.zeros(1)}, "hero": SimpleNamespace(level=0)}
+        return super().reset(**keywords)[0], self.info
+
+    def step(self, action):
+        self.info["bag"].append("key")
+        self.info["nested"]["seen"] += 1
+        self.info["hero"].level += 1
+        return *super().step(action)[:4], self.info
+
+
+def test_what_the_environment_changes_in_place_in_its_info_is_kept_as_it_was():
+    env = Task(Collecting).make_env()
+    env.reset()
+    for count in range(3):
+        before = env.step(1)[4]["previous"]
+        assert len(before["bag"]) == before["nested"]["seen"] == before["hero"].level == count
+
+
+def test_one_object_cannot_be_two_environments_until_it_is_closed():
+    only = Line()
+    task = Task(lambda: gym.wrappers.TimeLimit(only, 5))
+    with task.make_env(), pytest.raises(UsageError, match="same environment object twice"):
+        task.make_env()
+    assert task.make_env().unwrapped is only
+
+
+def line_with(**members):
+    return Task(type("Changed", (Line,), members))
+
+
+def stepping(*result):
+    return line_with(step=lambda *_: result)
+
+
+@pytest.mark.parametrize(
+    ("task", "message"),
+    [
+        (stepping(0, np.ones(2), False, False, {}), r"step 1 .*reward has shape \(2,\)"),
+        (stepping(0, None, False, False, {}), "step 1 .*reward is None"),
+        (stepping(0, 0, [True, False], False, {}), "step 1 .*`terminated` has shape"),
+        (stepping(None, 0, False, False, {}), "step 1 .*observation is None"),
+        (
+            stepping(7, 0, False, False, {}),
+            "holds 7, but its space allows only whole numbers from 0",
+        ),
+        (stepping(0, 0, False, False, None), "None as its info"),
+        (line_with(step=lambda *_: sys.exit(0)), "step 1 .*raised SystemExit: 0"),
+        (line_with(close=lambda _: 1 / 0), "close raised ZeroDivisionError"),
+        (line_with(observe=lambda env: len(env.cell)), r"reset raised TypeError.*test_facts\.py"),
+        (Task(Talkative, success="lates"), "reads the key 'lates', and info has 'late'"),
+        (Task(lambda: gym.make_vec("CartPole-v1", 2)), "vector environment"),
+        (Task(type("Zoo", (), {"possible_agents": []})), "several agents"),
+        (Task(type("Gymnax", (), {"step_env": None})), "Write a subgoal.JaxEnv"),
+    ],
+)
+def test_an_unusable_result_is_named_with_its_step_and_cause(task, message):
+    with pytest.raises((TaskError, UsageError), match=message):
+        survey(task)
+
+
+def test_too_large_an_observation_is_refused_before_any_is_made():
+    space = gym.spaces.Box(0, 255, (1200, 1200, 3), np.uint8)
+    with pytest.raises(UsageError, match="4,320,000 features"):
+        survey(line_with(observation_space=space, reset=None))

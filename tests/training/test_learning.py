@@ -1,9 +1,10 @@
 """Each learner, trained through each driver on tasks whose answers are known."""
 
+import equinox as eqx
 import jax
 import numpy as np
 import pytest
-from probes import Fork, Treadmill, fork_task, stored_state, train
+from probes import Fork, Line, Treadmill, fork_task, randomised, stored_state, train
 
 from subgoal import Task
 from subgoal.learners.learner import evaluate, logits_of
@@ -104,16 +105,32 @@ def test_a_trace_replayed_before_any_update_has_ratio_1(driver):
     # Its controller is frozen and its meta-controller is never due, so nothing is updated.
     waiting = {"controller.start_from": str(trained.path), "controller.frozen": True}
     waiting |= {"meta.batch": 9999, "meta.trace_length": 99}
+    # A step then teaches only the goal that it was taken for.
+    waiting |= {"controller.all_goals": False}
     run = train("gridworld", settings=base | waiting, steps=200)
     for height, steps in [(0, 30), (1, 12)]:
         learning, trace = latest_trace(run, height, steps)
         logits = logits_of(evaluate(learning.network, trace), trace)
         choices = run.agent.levels[height].distribution
         replayed = choices.log_probability(logits, trace.choice[:, :, None])
-        gaps = np.abs(replayed - trace.log_probability[:, :, None]).min(axis=-1)
-        assert gaps[trace.teaches.any(axis=-1)].max() < 1e-3
+        assert np.abs(replayed - trace.log_probability[:, :, None])[trace.teaches].max() < 1e-3
     # A uniform policy would pass whatever the memory held.
     assert np.ptp(latest_trace(run, 0, 30)[1].log_probability) > 0.1
+
+
+def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
+    waiting = {"training.envs": 4, "controller.replay_start": 5000}
+    run = train("gridworld", "drqn", waiting, steps=200)
+    learning, trace = latest_trace(run, steps=12)
+    # Nothing has been learned yet, so the body is the one that acted. Its heads are still blank.
+    network = eqx.tree_at(
+        lambda own: own.preferences, learning.network, randomised(learning.network.preferences)
+    )
+    replayed = q_values(network, trace)
+    for time in (1, 6, 12):
+        from_here = jax.tree.map(lambda leaf, time=time: leaf[time:], trace)
+        assert np.allclose(q_values(network, from_here)[0], replayed[time], atol=1e-4)
+    assert not np.allclose(q_values(network, trace._replace(memory=None)), replayed, atol=1e-2)
 
 
 @pytest.mark.parametrize("agent", ["rh-ppo", "rh-reinforce", "hdrqn-v1"])
@@ -127,3 +144,8 @@ def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(a
     learning = state.learning[1]._replace(learned=np.int32([0]))
     updated = jax.jit(type(learner).update)(learner, learning, ring, jax.random.key(0))
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(updated))
+
+
+def test_ppo_as_published_learns():
+    run = train(Task(Line), "ppo-published", steps=8000)
+    assert run.summary.seeds[0].length == 4

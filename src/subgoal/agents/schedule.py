@@ -56,7 +56,7 @@ def dials_at(agent: Agent, progress: Progress, rows: list[Array | None]) -> Dial
     """`rows` is how many each level has written.
 
     Costs punish trying, so they start out light and come in as the bonus fades. In the end the
-    agent learns from the task's reward alone.
+    agent learns from the task's reward, and a slight reluctance to pass goals over.
     """
     epsilons = tuple(
         0.0 if written is None else _epsilon(level, progress, written)

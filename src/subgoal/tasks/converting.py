@@ -21,8 +21,11 @@ class Misfit(TaskError):
 
 
 def stack(part: Part, values: Sequence[Any]) -> np.ndarray:
-    with contextlib.suppress(ValueError):
+    with contextlib.suppress(TypeError, ValueError):
         raw = np.asarray(values)
+        # NumPy holds bfloat16, and Python's own numbers in an array of objects, as something else.
+        if raw.dtype.kind in "OV" and not any(x is None or isinstance(x, str) for x in raw.flat):
+            raw = raw.astype(float)
         if raw.shape[1:] == part.shape and raw.dtype.kind in "biuf":
             return raw
     name = path_name(part.path)

@@ -92,6 +92,13 @@ def test_a_coarse_label_does_not_make_a_memoryless_network_seem_to_remember(expl
     assert (found.machine.nodes, found.k, found.agreement, found.fits) == (1, 0, 0.5, False)
 
 
+def test_memory_is_claimed_only_where_one_observation_is_followed_by_two_goals(explain):
+    once = lambda cells: 0 if cells[-1] == 6 else 6  # noqa: E731
+    coarse = {"episodes": 2, "label": lambda *_: "somewhere"}
+    assert explain(once, **coarse).needs_memory is None
+    assert explain(twice, **coarse).needs_memory is True
+
+
 def test_choices_that_no_machine_explains_give_poor_agreement_and_a_counterexample(explain):
     rng = random.Random(0)
     found = explain(lambda cells: rng.choice([2, 4]) if len(cells) < 4 else 0)

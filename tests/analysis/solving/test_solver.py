@@ -2,6 +2,7 @@ import math
 import random
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from analysis import brute_force
 
@@ -101,3 +102,21 @@ def test_gymnasiums_tables_are_solved_over_their_actions():
     assert subgoal.solve("FrozenLake-v1", effort=0.01).optimal == pytest.approx(0.7442, abs=1e-4)
     cliff = subgoal.solve("CliffWalking-v1", horizon=30)
     assert (cliff.optimal, cliff.memoryless, cliff.needs_memory) == (-13, -13, False)
+
+
+def test_a_table_that_leaves_out_what_step_does_is_refused():
+    fickle = subgoal.Task(lambda: gym.make("Taxi-v4", fickle_passenger=True))
+    with pytest.raises(subgoal.UsageError, match="does more than `P`"):
+        subgoal.solve(fickle)
+
+
+def test_a_table_with_the_wrong_chances_is_refused():
+    class Gusty(gym.envs.toy_text.FrozenLakeEnv):
+        def step(self, action):
+            if self.np_random.random() < 0.5:
+                self.s, reward, ended = self.P[self.s][action][0][1:]
+                return self.s, reward, ended, False, {}
+            return super().step(action)
+
+    with pytest.raises(subgoal.UsageError, match=r"met a chance of 0\.333"):
+        subgoal.solve(subgoal.Task(lambda: gym.wrappers.TimeLimit(Gusty(), 100)))

@@ -1,0 +1,72 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from probes import Line
+
+from subgoal import Task, UsageError
+from subgoal.tasks.survey import survey
+
+
+class Drifting(gym.ObservationWrapper):
+    """A normaliser of the user's own."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.mean, self.count = np.zeros(4), 0
+
+    def observation(self, observation):
+        self.count += 1
+        self.mean = self.mean + (observation - self.mean) / self.count
+        return np.float32(observation - self.mean)
+
+
+class Noisy(gym.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.rng = np.random.default_rng(0)
+
+    def observation(self, observation):
+        self.noise = self.rng.normal(size=4)
+        return np.float32(observation + self.noise)
+
+
+def frozen(env):
+    env = gym.wrappers.NormalizeObservation(env)
+    env.update_running_mean = False
+    return env
+
+
+def wrapped(wrapper):
+    return Task(lambda: wrapper(gym.make("CartPole-v1")))
+
+
+@pytest.mark.parametrize(
+    "wrapper", [gym.wrappers.NormalizeObservation, gym.wrappers.NormalizeReward, Drifting]
+)
+def test_running_statistics_are_refused_with_the_mend(wrapper):
+    with pytest.raises(UsageError, match=f"{wrapper.__name__} keeps running.*Remove it"):
+        survey(wrapped(wrapper))
+
+
+@pytest.mark.parametrize("wrapper", [Noisy, frozen, gym.wrappers.RecordEpisodeStatistics])
+def test_other_wrappers_pass(wrapper):
+    assert survey(wrapped(wrapper)).outline.max_steps == 500
+
+
+def limited(*limits):
+    return gym.wrappers.TimeLimit(limited(*limits[1:]), limits[0]) if limits else Line()
+
+
+@pytest.mark.parametrize(
+    ("env", "steps"),
+    [
+        (lambda: limited(20_000), 20_000),
+        (lambda: limited(50_000, 30_000), 30_000),
+        (type("Own", (Line,), {"max_steps": 12_000}), 12_000),
+        (Line, None),
+        # 108,000 frames, four to a step.
+        ("ale_py:ALE/Pong-v5", 27_000),
+    ],
+)
+def test_the_declared_time_limit_is_found(env, steps):
+    assert survey(Task(env)).outline.max_steps == steps
