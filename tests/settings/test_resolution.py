@@ -86,6 +86,15 @@ def test_a_file_saved_by_notepad_reads_like_any_other(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("line", "cause"), [("memory = “gru”", "a curly quote"), ("gamma =\xa00.5", "a no-break space")]
+)
+def test_what_a_word_processor_put_in_is_named(tmp_path, line, cause):
+    (path := tmp_path / "config.toml").write_text(f"[meta]\n{line}\n", encoding="utf-8")
+    with pytest.raises(UsageError, match=f"Line 2 of .* has {cause}"):
+        read_toml(path)
+
+
+@pytest.mark.parametrize(
     ("typed", "value"),
     [("a=3e-4", 3e-4), ("a = lstm", "lstm"), ("a=[1, 2]", [1, 2]), ("a=true", True)],
 )

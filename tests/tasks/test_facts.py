@@ -157,6 +157,13 @@ def stepping(*result):
         (line_with(step=lambda *_: sys.exit(0)), "step 1 .*raised SystemExit: 0"),
         (line_with(close=lambda _: 1 / 0), "close raised ZeroDivisionError"),
         (line_with(observe=lambda env: len(env.cell)), r"reset raised TypeError.*test_facts\.py"),
+        (
+            line_with(
+                observation_space=gym.spaces.Dict(cell=Line.observation_space),
+                observe=lambda env: {"cell": env.cell, "cue": 1},
+            ),
+            r"observation\['cue'\] is not in its space",
+        ),
         (Task(Talkative, success="lates"), "reads the key 'lates', and info has 'late'"),
         (Task(lambda: gym.make_vec("CartPole-v1", 2)), "vector environment"),
         (Task(type("Zoo", (), {"possible_agents": []})), "several agents"),

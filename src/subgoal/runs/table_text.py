@@ -55,7 +55,9 @@ def saved_text(path: Path, header: Sequence[str], mark: Mark) -> bytes:
     as_written = format_header(header) + format_rows(header, _rows(path, header, lines, 2))
     if mark.describes(as_written):
         return as_written[: mark.size]
-    cause = "has been sorted or edited" if len(as_written) >= mark.size else "has lost rows"
+    cause = (
+        "has been sorted or edited" if len(as_written) >= mark.size else "has lost rows or cells"
+    )
     raise UsageError(
         f"{path} {cause}, or its numbers were rounded when it was saved. "
         "Restore it, or train into a new folder."
@@ -71,7 +73,8 @@ def _check_header(path: Path, header: Sequence[str], given: list[str]) -> None:
     if separator := separators.get("".join(given[:1]).replace('"', "")[:5]):
         problem = f"has {separator} between its columns. Save it with commas and decimal points"
     elif not {*found} & {*names}:
-        problem = "does not start with its header. Restore that as the first line"
+        start, usual = (reprlib.repr(",".join(each[:3])) for each in (found, names))
+        problem = f"does not start with its header, {usual}, but with {start}. Restore the header"
     elif extra := [name for name in found if name not in names]:
         problem = f"has the column {extra[0]!r}, which is not the run's. Move that to another file"
     elif missing := [name for name in names if name not in found]:

@@ -30,7 +30,10 @@ def read_toml(path: str | Path) -> dict[str, Any]:
         return tomllib.loads(text := read_text(path))
     except tomllib.TOMLDecodeError as error:
         if line := re.search(r"at line (\d+)", str(error)):
-            refuse_curly_quotes(text.split("\n")[int(line[1]) - 1], f"Line {line[1]} of {path}")
+            typed, place = text.split("\n")[int(line[1]) - 1], f"Line {line[1]} of {path}"
+            refuse_curly_quotes(typed, place)
+            if "\xa0" in typed:
+                raise UsageError(f"{place} has a no-break space. Type a plain one.") from error
         raise UsageError(f"{path} is not valid TOML: {error}.") from error
 
 

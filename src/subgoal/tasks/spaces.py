@@ -1,7 +1,7 @@
 """Walks the `Dict` and `Tuple` spaces that observations and actions are nested in."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,17 @@ def leaves(space: spaces.Space, path: Path = ()) -> Iterator[tuple[Path, spaces.
             yield from leaves(child, (*path, key))
     else:
         yield path, space
+
+
+def undeclared(space: spaces.Space, value: Any, path: Path = ()) -> Iterator[Path]:
+    """The entries of a value that its space does not list."""
+    if isinstance(space, spaces.Dict | spaces.Tuple) and isinstance(value, Mapping | tuple | list):
+        listed = children(space)
+        for key, entry in value.items() if isinstance(value, Mapping) else enumerate(value):
+            if key in listed:
+                yield from undeclared(listed[key], entry, (*path, key))
+            else:
+                yield (*path, key)
 
 
 def pick(observation: Any, path: Path) -> Any:

@@ -19,6 +19,7 @@ from subgoal.tasks.converting import Converter
 from subgoal.tasks.nesting import heights
 from subgoal.tasks.observations import declared_parts, read_space
 from subgoal.tasks.sensing import Sensor, guarded, named_rewards
+from subgoal.tasks.spaces import path_name, undeclared
 from subgoal.tasks.task import Info, Task
 from subgoal.tasks.wrappers import refusing_running_statistics, time_limit
 
@@ -121,6 +122,11 @@ def _sample_steps(task: Task, env: gym.Env, declared: Sequence[Part]) -> list[Ra
         with _at_step(step.number):
             for converter in converters:
                 converter.read([converter.pick(step.observation)])
+            for path in undeclared(env.observation_space, step.observation):
+                raise TaskError(
+                    f"The {path_name(path)} is not in its space, so the agent would not see it. "
+                    "Add it to the space, or move it to info."
+                )
         kept = None if step.number % stride else copy.deepcopy(step.observation)
         steps.append(step._replace(observation=kept))
     return steps
