@@ -2,8 +2,8 @@
 
     python benchmarks/false_credit.py runs/false-credit
 
-Each task ends after one step. It is compared once with many seeds, and those are then judged in
-groups, each as a study of its own. Run it again to resume.
+In these tasks no step depends on an earlier one. Each is compared once with many seeds, and those
+are then judged in groups, each as a study of its own. Run it again to resume.
 """
 
 import argparse
@@ -27,10 +27,9 @@ class Bandit(subgoal.JaxEnv):
 
     action_space = gym.spaces.Discrete(ARMS)
     observation_space = gym.spaces.Box(0, 1, (ARMS,), np.float32)
-    max_steps = 1
 
-    def __init__(self, payments, signs=1, noise=0.0):
-        self.payments, self.signs, self.noise = payments, signs, noise
+    def __init__(self, payments, signs=1, noise=0.0, pulls=1):
+        self.payments, self.signs, self.noise, self.max_steps = payments, signs, noise, pulls
 
     def reset(self, key):
         return {"sign": jax.random.randint(key, (), 0, self.signs), "arm": jnp.int32(-1)}
@@ -38,7 +37,8 @@ class Bandit(subgoal.JaxEnv):
     def step(self, state, action, key):
         paid = jnp.array(self.payments)[(action + state["sign"]) % ARMS]
         noise = self.noise * jax.random.normal(key)
-        return subgoal.Outcome(state | {"arm": action}, paid + noise, True)
+        after = self.reset(jax.random.fold_in(key, 1)) | {"arm": action}
+        return subgoal.Outcome(after, paid + noise, self.max_steps == 1)
 
     def observe(self, state):
         return jax.nn.one_hot(state["sign"], ARMS)
@@ -53,6 +53,8 @@ TASKS = [
     Task(Bandit([0.2, 0.4, 0.6, 0.5], noise=0.5), GOALS, name="noisy-arms"),
     Task(Bandit([1.0, 0.0, 0.0, 0.0], signs=ARMS), GOALS, name="signed-arms"),
     Task(Bandit([0.0, 0.0, 0.0, 0.0], noise=1.0), GOALS, name="only-noise"),
+    Task(Bandit([1.0, 0.0, 0.0, 0.0], pulls=8), GOALS, name="repeated"),
+    Task(Bandit([1.0, 0.0, 0.0, 0.0], signs=ARMS, pulls=8), GOALS, name="repeated-signed"),
 ]
 
 

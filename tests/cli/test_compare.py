@@ -18,4 +18,4 @@ def test_compare_finds_that_the_corridor_needs_memory():
 def test_compare_credits_nothing_where_nothing_can_matter():
     script = [sys.executable, ROOT / "benchmarks/false_credit.py", "out", "--seeds", "20"]
     printed = subprocess.run(script, capture_output=True, text=True, check=True).stdout
-    assert printed.count("credit in 0 of") == len(printed.splitlines()) == 8
+    assert printed.count("credit in 0 of") == len(printed.splitlines()) == 12

@@ -13,7 +13,7 @@ GRAMMAR = ROOT / "examples/twice.trajectories"
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    return train("corridor", episodes=100, out=tmp_path_factory.mktemp("run")).path
+    return train("corridor", out=tmp_path_factory.mktemp("run")).path
 
 
 @pytest.mark.parametrize(
@@ -68,5 +68,5 @@ def test_a_command_replaces_its_own_file_until_the_user_edits_it(trained, file, 
 def test_training_goes_on_around_a_users_picture(trained):
     shutil.copytree(trained, "run")
     Path("run/curve.png").write_bytes(OWN)
-    assert train("corridor", episodes=300, out="run").summary.seeds[0].episodes >= 300
+    assert train("corridor", episodes=1200, out="run").summary.seeds[0].episodes >= 1200
     assert Path("run/curve.png").read_bytes() == OWN

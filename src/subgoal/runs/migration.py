@@ -11,8 +11,9 @@ from typing import Any
 
 import msgspec
 
+from subgoal.errors import UsageError
 from subgoal.runs.files import replacing
-from subgoal.settings.parsing import flatten, read_toml
+from subgoal.settings.parsing import flatten, read_text, read_toml
 
 _NEW_TENSORS = ("/carry/tally/rounding", "/worlds/misfits")
 _OUTPUTS = (
@@ -30,13 +31,11 @@ def upgrade_manifest(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     if stored["format"] != 1:
         return stored
     for part in stored["outline"]["parts"]:
+        scaling = part["offset"], part["scale"]
         # Codes in a grid were read as 16 categories, whatever their space allowed.
-        guessed = len(part["shape"]) > 1 and (part["offset"], part["scale"]) == ([0], [16])
+        guessed = len(part["shape"]) > 1 and scaling == ([0], [16])
         part["declared"] = part["kind"] == "categories" and not guessed
-        part["squashed"] = part["kind"] == "numbers" and (part["offset"], part["scale"]) != (
-            [0],
-            [1],
-        )
+        part["squashed"] = part["kind"] == "numbers" and scaling != ([0], [1])
     settings = flatten(read_toml(folder / "settings.toml"))
     learned = {key: value for key, value in settings.items() if not key.startswith("run.")}
     inherited = {"goals.ease_costs": settings.get("goals.bonus") != 0}
@@ -76,7 +75,7 @@ def keep_originals(folder: Path, checkpoint: Path) -> None:
 
 def _is_format_1(description: Path) -> bool:
     try:
-        stored = msgspec.json.decode(description.read_bytes(), type=dict)
-    except (OSError, msgspec.MsgspecError):
+        stored = msgspec.json.decode(read_text(description), type=dict)
+    except (UsageError, msgspec.MsgspecError):
         return False
     return stored.get("format") == 1 and ("outline" in stored or "cells" in stored)

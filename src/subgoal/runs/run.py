@@ -1,6 +1,5 @@
 """A run folder, opened."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +15,7 @@ from subgoal.analysis.checking.findings import Finding
 from subgoal.errors import UsageError, unknown
 from subgoal.learners.learner import Learning
 from subgoal.runs import folder
-from subgoal.runs.checkpoint import Checkpoint, SeedNotes
+from subgoal.runs.checkpoint import Checkpoint
 from subgoal.runs.monitors import evaluation_progress
 from subgoal.runs.plan import whole_number
 from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, headers, read_table
@@ -167,9 +166,8 @@ class Run:
             for seed in self.seeds:
                 networks = self.agent.deployed(saved.read(self._blank_learning, f"{seed}/learning"))
                 notes = saved.bookmark.seeds.get(seed) if manner == Manner() else None
-                candidates[seed] = Candidate(
-                    networks, math.inf, (notes or SeedNotes()).recent_returns
-                )
+                returns = notes.recent_returns if notes else ()
+                candidates[seed] = Candidate(networks, training_returns=returns)
                 counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
                 trained[seed] = jax.tree.map(int, saved.read(counts, f"{seed}/experience/progress"))
         ticker = evaluation_progress() if progress else None

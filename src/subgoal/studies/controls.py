@@ -38,10 +38,8 @@ def _widened(
     outline: Outline, changes: Mapping[str, Any], flat: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The widths at which one level has about as many weights as the whole hierarchy."""
-    wanted, level = (
-        _weights(DEFAULT_AGENT, outline, changes),
-        resolve("r-ppo", outline, flat).controller,
-    )
+    wanted = _weights(DEFAULT_AGENT, outline, changes)
+    level = resolve("r-ppo", outline, flat).controller
     best, least = {}, float("inf")
     for factor in _WIDER:
         widths = {

@@ -80,10 +80,8 @@ def difference(
         unseen_margins(each, span) for each in both
     )
     sampling = _welch(both, confidence)
-    below, above = (
-        math.hypot(sampling, first_below, second_above),
-        math.hypot(sampling, first_above, second_below),
-    )
+    below = math.hypot(sampling, first_below, second_above)
+    above = math.hypot(sampling, first_above, second_below)
     return _estimate(gap, gap - below, gap + above, seeds)
 
 
@@ -144,9 +142,8 @@ def _welch(samples: Sequence[np.ndarray], confidence: float) -> float:
     variances = np.array([sample.var(ddof=1) for sample in samples]) / counts
     if not (total := variances.sum()):
         return 0.0
-    return student(1 / np.sum((variances / total) ** 2 / (counts - 1)), confidence) * math.sqrt(
-        total
-    )
+    freedom = 1 / np.sum((variances / total) ** 2 / (counts - 1))
+    return student(freedom, confidence) * math.sqrt(total)
 
 
 def _estimate(value: float, low: float, high: float, seeds: int) -> Estimate:

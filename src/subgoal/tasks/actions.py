@@ -138,9 +138,8 @@ def env_decoder(actions: Actions) -> Callable[[Any], Any]:
     """From a choice to the action as a Gymnasium environment expects it."""
 
     def finish(action: np.ndarray, part: Actions) -> Any:
-        return (
-            int(action.astype(part.dtype)) if part.kind == "discrete" else action.astype(part.dtype)
-        )
+        typed = action.astype(part.dtype)
+        return int(typed) if part.kind == "discrete" else typed
 
     if actions.kind == "discrete":
         first = int(actions.offset[0])

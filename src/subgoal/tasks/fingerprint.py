@@ -104,10 +104,8 @@ class _Walk:
             self._met[id(value)] = value, ""
             parts = self._parts(value, name, depth)
             spelt = [self._spell(part, name, depth + 1) for part in parts]
-            self._met[id(value)] = (
-                value,
-                _digest(sorted(spelt) if isinstance(value, Set) else spelt),
-            )
+            ordered = sorted(spelt) if isinstance(value, Set) else spelt
+            self._met[id(value)] = value, _digest(ordered)
         return self._met.get(id(value), (None, ""))[1]
 
     def _parts(self, value: Any, name: str, depth: int) -> Iterable[Any]:
@@ -132,16 +130,12 @@ class _Walk:
         if hasattr(kind, "__array__"):
             with contextlib.suppress(TypeError, ValueError, RuntimeError):
                 array = np.asarray(value)
-                return array.shape, array.tolist() if array.dtype == object else zlib.crc32(
-                    array.tobytes()
-                )
+                content = array.tolist() if array.dtype == object else zlib.crc32(array.tobytes())
+                return array.shape, content
         if is_library_module(kind.__module__) and not _holds_users_data(kind):
             # Decorators such as `jax.jit` and `staticmethod` keep the function here.
-            return [
-                getattr(value, "__wrapped__", None)
-                if callable(value) or kind is classmethod
-                else None
-            ]
+            wraps = callable(value) or kind is classmethod
+            return [getattr(value, "__wrapped__", None) if wraps else None]
         slots = {key: getattr(value, key, None) for key in getattr(kind, "__slots__", ())}
         attributes = {key: each for key, each in (attributes | slots).items() if key[:2] != "__"}
         if depth:
@@ -164,9 +158,8 @@ class _Walk:
         else:
             self.add(f"the code of {name}", value.__code__)
             self.add(f"the defaults of {name}", (value.__defaults__, value.__kwdefaults__))
-            for variable, cell in zip(
-                value.__code__.co_freevars, value.__closure__ or (), strict=True
-            ):
+            cells = zip(value.__code__.co_freevars, value.__closure__ or (), strict=True)
+            for variable, cell in cells:
                 with contextlib.suppress(ValueError):
                     self.add(f"{variable} in {name}", cell.cell_contents)
             self._add_globals(value.__globals__, names_in(value.__code__))

@@ -100,11 +100,8 @@ def evaluate(
             )
             for seed in seeds
         ]
-        return (
-            dict(zip(seeds, driver.evaluate(assessments, manner, ticker), strict=True))
-            if seeds
-            else {}
-        )
+        played = driver.evaluate(assessments, manner, ticker) if seeds else []
+        return dict(zip(seeds, played, strict=True))
 
     played = play(list(candidates), manner or Manner())
     found = {seed: summarise(agent, rows) for seed, rows in played.items()}

@@ -99,10 +99,8 @@ class HostDriver:
         self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
         width = 1 if self.single_instance else EVALUATED_TOGETHER
-        recipe, at_once = (
-            self.recipe._replace(restarting=0, rewards=None),
-            min(len(assessments), cores()),
-        )
+        recipe = self.recipe._replace(restarting=0, rewards=None)
+        at_once = min(len(assessments), cores())
 
         def play(assessment: Assessment) -> np.ndarray:
             with (
