@@ -48,13 +48,12 @@ def test_equal_agents_with_five_seeds_are_seldom_called_different():
     assert verdicts.count("holds") / len(verdicts) < 0.05
 
 
-def test_a_band_is_the_interval_at_each_point_and_has_gaps_where_a_seed_has_none():
+def test_a_band_is_the_spread_of_the_seeds_and_has_gaps_where_one_has_no_score():
     curves = np.array([[math.nan, 1, 0], [0, 1, 3], [0, 1, 6]])
-    middle, low, high = statistics.band(curves)
-    assert np.isnan([middle[0], low[0], high[0]]).all()
-    for point in (1, 2):
-        expected = statistics.mean(curves[:, point], span=(1, 3))
-        assert (middle[point], low[point], high[point]) == pytest.approx(expected[:3])
+    np.testing.assert_equal(
+        np.transpose(statistics.band(curves)), [[math.nan] * 3, [1, 1, 1], [3, 0, 6]]
+    )
+    assert np.ravel(statistics.band(np.arange(100)[:, None])).tolist() == [49.5, 5, 94]
 
 
 def test_seeds_that_never_arrive_count_as_the_slowest():

@@ -1,4 +1,4 @@
-"""Draws panels of curves with their intervals, fit for a paper."""
+"""Draws panels of curves with their bands, fit for a paper."""
 
 import io
 import math

@@ -109,14 +109,14 @@ def arrival(times: Values) -> Arrival:
 
 
 def band(curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean of one curve per seed, and its interval at each point.
+    """The mean of one curve per seed, and their spread at each point, less the outer twentieths.
 
-    Scores that a seed does not have yet are NaN, and so is the mean there.
+    Intervals from a few seeds would be so wide as to hide every curve. Scores that a seed does not
+    have yet are NaN, and so is the band there.
     """
-    middle = curves.mean(axis=0)
-    if len(curves) < SEEDS_FOR_AN_INTERVAL or np.isnan(middle).all():
-        return middle, middle, middle
-    return middle, *mean_interval(curves, (np.nanmin(middle), np.nanmax(middle)))
+    middle, ordered, outer = curves.mean(axis=0), np.sort(curves, axis=0), len(curves) // 20
+    low, high = np.where(np.isnan(middle), np.nan, ordered[[outer, -1 - outer]])
+    return middle, low, high
 
 
 def judge(gap: Estimate, relation: str, margin: float = 0.0, least: float = 0.0) -> Verdict:

@@ -35,7 +35,7 @@ def figures(study: Study) -> list[Picture]:
     if not windows:
         return []
     window = " to ".join(map(str, sorted({min(windows), max(windows)})))
-    ending = "Lines are means over seeds, and bands their 95% intervals."
+    ending = "Lines are means over seeds, and bands hold 90% of the seeds or more."
     if layout.left_out:
         ending += f" Only the best are drawn; {layout.left_out:,} more cells are in the tables."
     pictures = []
