@@ -59,6 +59,7 @@ class Policy:
         self._sensor = Sensor(task if uses_goals else None, agent.outline)
         self._blind_sensor = Sensor(None, agent.outline)
         self._menus = [[self._names[goal] for goal in level.goals] for level in agent.levels[:-1]]
+        self._pursued, self._scripted = agent.levels[0].goals, agent.scripted
         self._slots = slice(1, len(agent.levels))
         self._flat_act = FlatAct(agent, networks, rng)
         self._decode = env_decoder(agent.outline.actions)
@@ -224,7 +225,7 @@ class Policy:
             signals = list(map(self._signals, observations, infos, told))
             if ended:
                 signals[0][sensor.layout["truncated"]] = [1]
-            if self.agent.outline.action_mask:
+            if sensor.outline.action_mask:
                 sensor.check(np.array(signals, np.float32))
         except Misfit as error:
             raise UsageError(str(error)) from None
@@ -247,10 +248,9 @@ class Policy:
         return signals
 
     def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
-        actions = self.agent.outline.actions
-        goal = self.agent.levels[0].goals[answer.slots[0] if answer.slots else 0]
-        if not self.agent.scripted[goal]:
-            discrete = actions.kind == "discrete"
+        goal = self._pursued[answer.slots[0] if answer.slots else 0]
+        if not self._scripted[goal]:
+            discrete = self._sensor.outline.actions.kind == "discrete"
             return self._decode(answer.choice[0] if discrete else answer.choice)
         if goal not in self._sensor.scripts:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")

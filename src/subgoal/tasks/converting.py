@@ -57,10 +57,9 @@ class Converter:
         """The values of several environments, as one array."""
         raw = stack(self.part, values)
         fits = self.fits(raw)
-        if fits is True or fits.all():
-            with np.errstate(over="ignore"):
-                return self.convert(raw)
-        raise Misfit(self.complaint(raw[~fits][0].item()))
+        if not (fits is True or fits.all()):
+            raise Misfit(self.complaint(raw[~fits][0].item()))
+        return self.convert(raw)
 
     def fits(self, raw: Any) -> Any:
         """For each element; or just True, where the dtype leaves no doubt."""
@@ -80,7 +79,8 @@ class Converter:
         if part.prescaled and self._bounds:
             raw = raw.astype(self._bounds[0].dtype) - self._bounds[0]
         elif part.prescaled:
-            raw = standardise(part, raw.astype(float))
+            with np.errstate(over="ignore"):
+                raw = standardise(part, raw.astype(float))
         return raw.astype(part.dtype, copy=False)
 
     def complaint(self, value: float | None = None) -> str:
