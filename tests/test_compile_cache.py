@@ -42,3 +42,14 @@ def test_a_folder_that_the_user_gave_jax_is_respected(folder, tmp_path):
         jax.config.update("jax_compilation_cache_dir", None)
         reset_cache()
     assert not folder.exists()
+
+
+def test_a_function_is_traced_once_however_often_it_is_made_a_program():
+    traces = []
+
+    def double(x):
+        traces.append(x)
+        return 2 * x
+
+    assert [jit(double)(np.float32(n)) for n in range(3)] == [0, 2, 4]
+    assert len(traces) == 1

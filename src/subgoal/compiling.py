@@ -21,29 +21,38 @@ def usual_promotion() -> Iterator[None]:
         yield
 
 
+_calling = threading.local()
+"""Its `opened` is what the thread's innermost call of a `Program` has to close."""
+
+
+@functools.lru_cache(maxsize=128)
+def _traced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One for each function, because JAX finds what it has already compiled by this identity."""
+
+    @functools.wraps(function)
+    def traced(*arguments: Any) -> Any:
+        if (opened := getattr(_calling, "opened", None)) is not None:
+            opened.append(stack := contextlib.ExitStack())
+            stack.enter_context(compile_cache())
+        with usual_promotion():
+            return function(*arguments)
+
+    return traced
+
+
 class Program:
     """Only a call that traces goes on to compile, so only that one opens the compile cache."""
 
     def __init__(self, function: Callable[..., Any], keywords: dict[str, Any]) -> None:
-        self._in_thread = in_thread = threading.local()
-
-        @functools.wraps(function)
-        def traced(*arguments: Any) -> Any:
-            if (opened := getattr(in_thread, "opened", None)) is not None:
-                opened.append(stack := contextlib.ExitStack())
-                stack.enter_context(compile_cache())
-            with usual_promotion():
-                return function(*arguments)
-
-        self._jitted = jax.jit(traced, compiler_options=_compiler_options(), **keywords)
+        self._jitted = jax.jit(_traced(function), compiler_options=_compiler_options(), **keywords)
 
     def __call__(self, *arguments: Any) -> Any:
         opened: list[contextlib.ExitStack] = []
-        self._in_thread.opened = opened
+        outer, _calling.opened = getattr(_calling, "opened", None), opened
         try:
             return self._jitted(*arguments)
         finally:
-            self._in_thread.opened = None
+            _calling.opened = outer
             for stack in opened:
                 stack.close()
 
