@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from probes import Line, line_task, train
+from probes import Line, Treadmill, line_task, train
 
 import subgoal
 from subgoal import UsageError
@@ -46,6 +46,14 @@ def test_a_study_does_not_pool_two_tasks():
     study(SOURCE, 1)
     with pytest.raises(UsageError, match="The task has changed"):
         study(SOURCE.replace("reward * 1", "reward * 7"), 2)
+
+
+def test_an_edit_to_an_environment_in_jax_reaches_the_next_run_in_the_same_process():
+    task = subgoal.Task(Treadmill(), name="treadmill")
+    for lasts in (2, 3):
+        task.env.lasts = lasts
+        run = train(task, "ppo", steps=1)
+        assert run.summary.seeds[0].mean_return == run.rollout().total_reward == lasts
 
 
 def test_a_log_that_training_fills_is_no_edit():

@@ -44,6 +44,11 @@ def fingerprint(task: Task) -> Fingerprint:
     return walk.checksums()
 
 
+def edition(task: Task) -> str:
+    """JAX compiles values in, so a program serves only while this stays the same."""
+    return _digest(fingerprint(task))
+
+
 def steady(before: Fingerprint, after: Fingerprint) -> Fingerprint:
     """Without what changed by being used, such as a counter or a cache."""
     return {

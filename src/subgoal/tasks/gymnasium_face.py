@@ -11,6 +11,8 @@ import jax
 import numpy as np
 
 from subgoal.compiling import KEY_TYPE, jit
+from subgoal.tasks.fingerprint import edition
+from subgoal.tasks.task import Task
 
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
@@ -23,7 +25,7 @@ class GymnasiumFace(gym.Env):
         self.rules, self.render_mode = rules, render_mode
         self.observation_space, self.action_space = rules.observation_space, rules.action_space
         self.max_steps = rules.max_steps
-        self._reset, self._step = _compile(rules)
+        self._reset, self._step = _compile(rules, edition(Task(rules)))
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -60,8 +62,8 @@ def _to_numpy(leaf: jax.Array) -> Any:
 
 
 @functools.lru_cache(maxsize=16)
-def _compile(rules: JaxEnv) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    """Copies of one environment share their compiled functions."""
+def _compile(rules: JaxEnv, edition: str) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Copies of one environment share their compiled functions, until it is edited."""
 
     def reset(seed: jax.Array) -> Any:
         state = rules.reset(jax.random.key(seed, impl=KEY_TYPE))

@@ -26,7 +26,7 @@ class JaxEnv(ABC):
     """One environment as pure functions of a state, which is any tree of arrays.
 
     The tests and scripts of its goals are traced, so they use `&`, `|` and `~`, not `and` or `if`.
-    Its attributes are compiled in, so make a new one rather than changing them.
+    Its attributes are compiled in, so a change to one counts from the next run or `make_env`.
     """
 
     observation_space: gym.Space

@@ -1,5 +1,7 @@
 """The compiled driver: environment, acting and learning in one program."""
 
+import dataclasses
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,6 +13,7 @@ from subgoal.agents.agent import Agent
 from subgoal.agents.schedule import Progress
 from subgoal.compiling import jit
 from subgoal.errors import TaskError
+from subgoal.tasks.fingerprint import edition
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Assessment, Budget, Chunk, Group, Ticker, ticks_per_chunk
 from subgoal.training.programs import WAVE, Log, play_wave, train_chunk
@@ -21,9 +24,16 @@ from subgoal.training.threads import in_threads
 from subgoal.training.world import Simulator
 
 
+@functools.lru_cache(maxsize=32)
+def _copy_for(task: Task, edition: str) -> Task:
+    """JAX finds a program by the task's identity, which an edit in a notebook leaves the same."""
+    return dataclasses.replace(task)
+
+
 class CompiledDriver:
     def __init__(self, task: Task, agent: Agent) -> None:
-        self.task, self.agent, self.simulator = task, agent, Simulator(task, agent)
+        self.task = _copy_for(task, edition(task))
+        self.agent, self.simulator = agent, Simulator(task, agent)
         self.shapes = state_shapes(agent, self.simulator.shapes())
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes)
         self.train = jit(train_chunk, static_argnames=("task", "together"), donate_argnames="state")
