@@ -69,3 +69,14 @@ class Poisoned(Treadmill):
 def test_nan_from_a_compiled_task_stops_training():
     with pytest.raises(TaskError, match=r"By step 1,2\d\d: The reward was NaN"):
         train(Task(Poisoned(lasts=999)), "ppo", {"training.envs": 4}, steps=9000)
+
+
+def test_long_episodes_are_evaluated_within_an_allowance():
+    class Long(Treadmill):
+        max_steps = 4_000
+
+    settings = {"run.evaluation_episodes": 0, "run.interim_episodes": 0, "run.evaluations": 4}
+    run = train(Task(Long(lasts=4_000)), "ppo", settings, steps=8_000)
+    # Episodes come in hundreds, of 400,000 steps: three pass a million, and two pass half of it.
+    assert (run.summary.seeds[0].evaluated, run.summary.seeds[0].mean_return) == (300, 4_000)
+    assert len(run.evaluations()["return"]) == 2

@@ -23,7 +23,7 @@ from subgoal.training.threads import in_threads
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
 _EVALUATION_SHARE = 0.5
 """Of a seed's training steps: for a full evaluation, and for all the short ones together."""
-_LEAST_EVALUATION_STEPS = 2_000
+_LEAST_EVALUATION_STEPS = {"compiled": 1_000_000, "host": 2_000}
 _SAVING_SHARE = 0.05
 """Large checkpoints are spaced out so that they take no more of the time than this."""
 
@@ -94,10 +94,11 @@ class Session:
         """In full. Unless the user gave a number of episodes, it costs a share of training."""
         plan, given = self.plan, self.plan.settings.run.evaluation_episodes
         episodes = given or default_episodes(plan.step_seconds, plan.task.compiled)
+        least = _LEAST_EVALUATION_STEPS[plan.settings.training.driver]
         candidates = {
             lane.seed: Candidate(
                 self.agent.deployed(lane.state.learning),
-                math.inf if given else max(_LEAST_EVALUATION_STEPS, _EVALUATION_SHARE * lane.steps),
+                math.inf if given else max(least, _EVALUATION_SHARE * lane.steps),
                 lane.notes.recent_returns if occasion == "final" else (),
             )
             for lane in lanes
@@ -109,8 +110,8 @@ class Session:
         settings, candidates = self.plan.settings, {}
         given, driver = settings.run.interim_episodes, settings.training.driver
         for lane in lanes:
-            allowance = _LEAST_EVALUATION_STEPS / 2 + _EVALUATION_SHARE * lane.steps
-            left = math.inf if given or driver == "compiled" else allowance - lane.interim_steps
+            allowance = _LEAST_EVALUATION_STEPS[driver] / 2 + _EVALUATION_SHARE * lane.steps
+            left = math.inf if given else allowance - lane.interim_steps
             if left > 0:
                 candidates[lane.seed] = Candidate(self.agent.deployed(lane.state.learning), left)
         episodes = given or _INTERIM_EPISODES[driver]

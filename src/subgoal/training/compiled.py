@@ -50,20 +50,25 @@ class CompiledDriver:
         self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
         width, episodes = seeds_per_program(len(assessments)), assessments[0].episodes
-        each = [(own.networks, np.int32(own.stream)) for own in assessments]
 
-        def play(some: Sequence[Any]) -> list[np.ndarray]:
+        def play(some: Sequence[Assessment]) -> list[np.ndarray]:
             together = SideBySide(len(some))
-            given = together.stack(some)
-            waves = []
+            given = together.stack([(own.networks, np.int32(own.stream)) for own in some])
+            left = np.array([own.steps for own in some], float)
+            waves: list[list[np.ndarray]] = [[] for _ in some]
             for wave in range(math.ceil(episodes / WAVE)):
-                waves.append(self.play(self.task, together, manner, self.agent, *given, wave))
+                rows = np.asarray(self.play(self.task, together, manner, self.agent, *given, wave))
+                # A seed stops by its own allowance, whichever others it is played beside.
+                for index in np.flatnonzero(left > 0).tolist():
+                    waves[index].append(own := together.pick(rows, index))
+                    left[index] -= own[:, 0].sum()
                 if ticker:
-                    ticker(int(np.asarray(waves[-1])[..., 0].sum()))
-            rows = np.concatenate(waves, axis=-2)[..., :episodes, :]
-            return [together.pick(rows, index) for index in range(len(some))]
+                    ticker(int(rows[..., 0].sum()))
+                if (left <= 0).all():
+                    break
+            return [np.concatenate(own)[:episodes] for own in waves]
 
-        shares = [each[start : start + width] for start in range(0, len(each), width)]
+        shares = [assessments[start : start + width] for start in range(0, len(assessments), width)]
         return [rows for share in in_threads(play, shares) for rows in share]
 
     def close(self) -> None:

@@ -48,7 +48,7 @@ class Assessment(NamedTuple):
     stream: int
     episodes: int
     steps: float = math.inf
-    """Where steps are slow, fewer episodes are played, so as to take about so many."""
+    """Where episodes are long, fewer are played, so as to take about so many."""
 
 
 Ticker = Callable[[int], None]
