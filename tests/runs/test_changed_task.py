@@ -37,6 +37,21 @@ def test_an_edited_reward_is_noticed_and_the_user_may_go_on():
     assert np.array_equal(after[: len(before)], before)
 
 
+def test_an_edited_data_file_is_noticed_and_a_file_that_the_task_writes_is_not():
+    source = SOURCE.replace("reward * 1", 'reward * float(Path("prize.txt").read_text())')
+    source = "from pathlib import Path\n" + source.replace(
+        "        return seen",
+        '        Path("last.txt").write_text(str(id(rest)))\n        return seen',
+    )
+    Path("prize.txt").write_text("1")
+    Path("last.txt").write_text("none")
+    train_on(source)
+    train_on(source, steps=600)
+    Path("prize.txt").write_text("7")
+    with pytest.raises(UsageError, match=r"the file prize\.txt differs"):
+        train_on(source, steps=600)
+
+
 def test_a_study_does_not_pool_two_tasks():
     def study(source, seeds):
         Path("mine.py").write_text(source)

@@ -77,3 +77,36 @@ def test_an_edit_is_found_and_named(old, new, named):
 )
 def test_comments_layout_and_a_move_are_no_edit(old, new):
     assert edit_found(old, new, "elsewhere/mine.py") is None
+
+
+@pytest.mark.parametrize(
+    "opened",
+    [
+        '"maps/easy.txt"',
+        'Path(__file__).parent / "maps" / "easy.txt"',
+        'os.path.join(HERE, "maps", "easy.txt")',
+        'f"{HERE}/maps/easy.txt"',
+        "MAP",
+    ],
+)
+def test_a_data_file_counts_by_what_it_holds(opened, tmp_path):
+    def of(folder, walls, chosen="easy"):
+        (maps := tmp_path / folder / "maps").mkdir(parents=True)
+        (maps / f"{chosen}.txt").write_text(walls)
+        (file := maps.parent / "mine.py").write_text(f"# {folder}")
+        source = f"""
+import os
+from pathlib import Path
+from subgoal import Task
+SELF, HERE = Path(__file__), os.path.dirname(__file__)
+MAP = Path(HERE, "maps", "{chosen}.txt")
+task = Task(lambda: (open({opened.replace("easy", chosen)}), SELF, "a.{"long" * 99}.txt"))
+"""
+        names = {"__name__": "__main__", "__file__": str(file)}
+        exec(compile(source, str(file), "exec"), names)
+        return fingerprint(names["task"])
+
+    first = of("first", "#..#")
+    assert first_edit(first, of("moved", "#..#")) is None
+    assert first_edit(first, of("edited", "##.#")) in ("the file easy.txt", "MAP")
+    assert first_edit(first, of("another", "##.#", "hard"))

@@ -15,10 +15,11 @@ class Names(NamedTuple):
     globals: list[str]
     attributes: list[str]
     imported: list[str]
+    strings: list[str]
 
 
 def names_in(code: CodeType) -> Names:
-    used = Names([], [], [])
+    used = Names([], [], [], [])
     for instruction in _every_instruction(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             used.globals.append(instruction.argval)
@@ -26,6 +27,11 @@ def names_in(code: CodeType) -> Names:
             used.attributes.append(instruction.argval)
         elif instruction.opname == "IMPORT_NAME":
             used.imported.append(instruction.argval)
+        elif instruction.opname == "LOAD_CONST":
+            values = (
+                instruction.argval if type(instruction.argval) is tuple else [instruction.argval]
+            )
+            used.strings.extend(value for value in values if type(value) is str)
     return Names(*(list(dict.fromkeys(names)) for names in used))
 
 

@@ -15,6 +15,7 @@ import sys
 import zlib
 from collections import deque
 from collections.abc import Iterable, Mapping, Set
+from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -24,6 +25,7 @@ import numpy as np
 
 from subgoal.libraries import is_library_file, is_library_module
 from subgoal.tasks.bytecode import Names, instructions_of, names_in
+from subgoal.tasks.data_files import checksum_of, files_named, is_data_file
 from subgoal.tasks.task import Task
 
 Fingerprint = dict[str, str]
@@ -31,6 +33,7 @@ Fingerprint = dict[str, str]
 
 _PYTHON = "{}.{}".format(*sys.version_info)
 _DEEPEST = 30
+_MOST_FILES = 100
 _GOAL_CODE = ("reached", "available", "failed", "reward", "controller")
 
 
@@ -84,12 +87,25 @@ class _Walk:
         self._waiting: deque[tuple[str, object]] = deque()
         self._met: dict[int, tuple[object, str]] = {}
         """Each object is held, so that no other gets its identity."""
+        self._words: dict[str, None] = {}
+        self._folders: dict[Path, None] = {}
+        """Where data files may lie. Both are sets that keep their order."""
+        self._files: dict[Path, str] = {}
 
     def add(self, name: str, value: object) -> None:
         self._waiting.append((name, value))
 
     def checksums(self) -> Fingerprint:
         found: Fingerprint = {}
+        self._work_off(found)
+        for file in itertools.islice(
+            files_named(self._words, [*self._folders, Path()]), _MOST_FILES
+        ):
+            self.add(f"the file {file.name}", checksum_of(file))
+        self._work_off(found)
+        return found
+
+    def _work_off(self, found: Fingerprint) -> None:
         while self._waiting:
             name, value = self._waiting.popleft()
             if isinstance(value, CodeType):
@@ -98,11 +114,12 @@ class _Walk:
                 checksum = f":{_digest(self._spell(value, name, 0))}"
             while found.setdefault(name, checksum) != checksum:
                 name += "'"
-        return found
 
     def _spell(self, value: Any, name: str, depth: int) -> str:
-        if isinstance(value, str) and os.path.isabs(value) and os.path.exists(value):  # noqa: PTH110, PTH117
-            return "a path"
+        if isinstance(value, str | Path):
+            self._words[str(value)] = None
+            if isinstance(value, Path) or (os.path.isabs(value) and os.path.exists(value)):  # noqa: PTH110, PTH117
+                return self._spell_path(Path(value))
         if isinstance(value, int | float | complex | str | bytes | range | enum.Enum | None):
             return repr(value.item() if isinstance(value, np.generic) else value)
         if id(value) not in self._met and depth < _DEEPEST:
@@ -112,6 +129,14 @@ class _Walk:
             ordered = sorted(spelt) if isinstance(value, Set) else spelt
             self._met[id(value)] = value, _digest(ordered)
         return self._met.get(id(value), (None, ""))[1]
+
+    def _spell_path(self, path: Path) -> str:
+        """By what it holds, so that a move is no edit, and the choice of another file is one."""
+        if not is_data_file(path):
+            return "a path"
+        if path not in self._files and len(self._files) < _MOST_FILES:
+            self._files[path] = checksum_of(path)
+        return self._files.get(path, "a path")
 
     def _parts(self, value: Any, name: str, depth: int) -> Iterable[Any]:
         """What a value's own checksum is made of."""
@@ -167,7 +192,9 @@ class _Walk:
             for variable, cell in cells:
                 with contextlib.suppress(ValueError):
                     self.add(f"{variable} in {name}", cell.cell_contents)
-            self._add_globals(value.__globals__, names_in(value.__code__))
+            self._add_globals(value.__globals__, used := names_in(value.__code__))
+            self._words |= dict.fromkeys(used.strings)
+            self._folders[Path(value.__code__.co_filename).parent] = None
 
     def _add_globals(self, namespace: Mapping[str, Any], used: Names) -> None:
         modules = [sys.modules.get(module) for module in used.imported]
