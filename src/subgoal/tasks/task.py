@@ -59,6 +59,8 @@ class Goal:
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or self.name == OWN_GOAL:
             raise UsageError(f"A goal cannot be named {self.name!r}. Give it a word or two.")
+        if self.name.encode(errors="replace").decode() != self.name:
+            raise UsageError(f"A goal cannot be named {self.name!r}, which is not valid Unicode.")
         owner = f"goal {self.name!r}"
         _check_test(self.reached, "reached", owner, optional=False)
         for role in ("available", "failed"):
