@@ -6,6 +6,7 @@ import gymnasium as gym
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import subgoal
 from subgoal.agents.agent import Agent
@@ -19,6 +20,11 @@ from subgoal.training.runtime import make_driver
 
 ROOT = Path(__file__).parent.parent
 QUIET = {"run.evaluations": 0, "run.evaluation_episodes": 16}
+
+
+def slow(*values):
+    """A further case of a costly test, which runs only with `-m slow`."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def train(task, agent="rh-ppo", settings=(), **keywords):

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from probes import Line, line_task, stored_state, train
+from probes import Line, line_task, slow, stored_state, train
 
 import subgoal
 from subgoal import Goal, SubgoalError, UsageError
@@ -67,7 +67,7 @@ def start_and_wait_for_a_checkpoint(arguments, out, **keywords):
     return process
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(20, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [3, slow(20)])
 def test_killing_a_run_at_random_moments_loses_nothing(kills):
     rng, arguments = random.Random(0), command("killed", episodes=4000 * kills)
     for _ in range(kills):

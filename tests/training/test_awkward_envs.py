@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from probes import Line, Treadmill, line_task, train
+from probes import Line, Treadmill, line_task, slow, train
 
 import subgoal
 from subgoal import Goal, Task, TaskError
@@ -165,10 +165,13 @@ NESTED = gym.spaces.Dict(
 @pytest.mark.parametrize(
     ("space", "miss"),
     [
-        (gym.spaces.Box(-100, 100, (1,)), lambda a: abs(a[0] / -20 - 1)),
+        slow(gym.spaces.Box(-100, 100, (1,)), lambda a: abs(a[0] / -20 - 1)),
         (gym.spaces.Box(-np.inf, np.inf, (1,)), lambda a: abs(a[0] / 50 - 1)),
-        (gym.spaces.Box(-LARGEST, LARGEST, (1,)), lambda a: abs(a[0] / -20 - 1)),
-        (NESTED, lambda a: abs(a["gear"] + 1) + (a["rest"][0] != 2) + abs(a["rest"][1][0] - 7) / 9),
+        slow(gym.spaces.Box(-LARGEST, LARGEST, (1,)), lambda a: abs(a[0] / -20 - 1)),
+        slow(
+            NESTED,
+            lambda a: abs(a["gear"] + 1) + (a["rest"][0] != 2) + abs(a["rest"][1][0] - 7) / 9,
+        ),
     ],
     ids=["bounded", "infinite", "largest float", "nested"],
 )

@@ -2,7 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from probes import Treadmill, build, train
+from probes import Treadmill, build, slow, train
 
 from subgoal import Task, TaskError
 from subgoal.training import compiled
@@ -15,7 +15,11 @@ UNIFORM = {"meta.random_episodes": 10**9, "training.envs": 50}
 
 @pytest.mark.parametrize(
     ("task", "exact"),
-    [("corridor", 0.174312), ("stochastic-corridor", 0.030116), ("landmark-grid", 0.031248)],
+    [
+        ("corridor", 0.174312),
+        slow("stochastic-corridor", 0.030116),
+        slow("landmark-grid", 0.031248),
+    ],
 )
 def test_random_goals_earn_their_exact_value(task, exact):
     returns = train(task, "h-reinforce", UNIFORM, episodes=6000).metrics()["return"]

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
-from probes import Line, line_task, stored_state, train
+from probes import Line, line_task, slow, stored_state, train
 
 import subgoal
 from subgoal import Goal, Task, TaskError, UsageError
@@ -60,9 +60,9 @@ class Dials(gym.Env):
 @pytest.mark.parametrize(
     ("space", "answers"),
     [
-        (gym.spaces.Discrete(3, start=7), [7, 9]),
+        slow(gym.spaces.Discrete(3, start=7), [7, 9]),
         (gym.spaces.MultiDiscrete([2, 3], start=[1, -1]), [[1, 1], [2, -1]]),
-        (gym.spaces.Box(10, 14, (2, 1)), [[[11], [13]], [[13], [12]]]),
+        slow(gym.spaces.Box(10, 14, (2, 1)), [[[11], [13]], [[13], [12]]]),
     ],
 )
 def test_the_default_agent_copes_with_any_actions_and_bad_scales(space, answers):

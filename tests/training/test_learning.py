@@ -4,7 +4,7 @@ import equinox as eqx
 import jax
 import numpy as np
 import pytest
-from probes import Fork, Line, Treadmill, fork_task, randomised, stored_state, train
+from probes import Fork, Line, Treadmill, fork_task, randomised, slow, stored_state, train
 
 from subgoal import Task
 from subgoal.learners.learner import evaluate, logits_of
@@ -74,7 +74,7 @@ def test_a_truncated_episode_keeps_its_last_observation_and_a_reset_is_no_step(d
     assert set(run.metrics()["length"]) == {5}
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", ["compiled", slow("host")])
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_one_observation_gets_a_different_action_per_goal_and_no_unavailable_one(learner, driver):
     meta = {"meta.memory": "none", "meta.layers": [], "meta.head_layers": [], "meta.entropy": 9}
@@ -98,7 +98,7 @@ def test_q_targets_never_maximise_over_a_masked_action():
     assert q_values(raised, trace).argmax(axis=-1).max() < 2
 
 
-@pytest.mark.parametrize("driver", DRIVERS)
+@pytest.mark.parametrize("driver", [slow("compiled"), "host"])
 def test_a_trace_replayed_before_any_update_has_ratio_1(driver):
     base = {"training.driver": driver, "training.envs": 4, "goals.timeout": 3}
     trained = train("gridworld", settings=base | {"controller.learning_rate": 0.02}, steps=1500)
@@ -133,7 +133,7 @@ def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
     assert not np.allclose(q_values(network, trace._replace(memory=None)), replayed, atol=1e-2)
 
 
-@pytest.mark.parametrize("agent", ["rh-ppo", "rh-reinforce", "hdrqn-v1"])
+@pytest.mark.parametrize("agent", ["rh-ppo", slow("rh-reinforce"), slow("hdrqn-v1")])
 @pytest.mark.parametrize("finished", [0, 1])
 def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(agent, finished):
     run = train("corridor", agent, {"training.envs": 1}, steps=1)

@@ -1,10 +1,8 @@
 """Every agent fits the built-in tasks through both drivers, by shapes alone."""
 
-import itertools
-
 import jax
 import pytest
-from probes import build
+from probes import build, slow
 
 from subgoal.networks.blanks import widen
 from subgoal.settings.presets import AGENTS
@@ -21,7 +19,12 @@ VARIANTS = {
     "four-rooms": {"task.cued": True, "task.view": 0, "task.goals": 3},
     "crafting": {},
 }
-PAIRS = [*itertools.product(VARIANTS, AGENTS), ("doom-corridor", "rh-reinforce")]
+# In the quick tests, each agent meets a third of the tasks.
+PAIRS = [
+    slow(task, name) if (row + column) % 3 else (task, name)
+    for row, task in enumerate(VARIANTS)
+    for column, name in enumerate(AGENTS)
+] + [("doom-corridor", "rh-reinforce")]
 
 
 def shapes_of(tree):

@@ -3,13 +3,14 @@ import random
 
 import pytest
 from analysis import brute_force
+from probes import slow
 
 import subgoal
 from subgoal.analysis.solving.folding import build_model
 from subgoal.analysis.solving.rails import find_rails, try_every_route
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", [*range(16), *map(slow, range(16, 40))])
 def test_playing_every_route_at_once_finds_the_best_memoryless_return(seed):
     task, plain = brute_force.random_table(random.Random(seed), on_rails=True)
     model = build_model(task)

@@ -5,6 +5,7 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 from analysis import brute_force
+from probes import slow
 
 import subgoal
 
@@ -60,7 +61,7 @@ def test_a_corridor_of_30_cells_needs_a_node_for_each_visit(visits):
     assert figures(solution) == pytest.approx((1, 0.01, chance, visits))
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", [*range(24), *map(slow, range(24, 80))])
 def test_random_tasks_agree_with_trying_every_small_machine(seed):
     task, plain = brute_force.random_table(random.Random(seed), on_rails=seed % 2)
     solution = subgoal.solve(task, effort=0.02)
