@@ -58,6 +58,7 @@ def test_a_flat_agent_has_nothing_to_explain(tmp_path):
     assert result.status == 2 and "flat agent" in result.err
 
 
+@pytest.mark.slow
 def test_where_observations_are_many_a_state_is_the_last_goal_and_how_it_ended(tmp_path):
     run = subgoal.train("gridworld", steps=1, settings=BRIEFLY, out=tmp_path)
     explanation = subgoal.explain(run, episodes=20)

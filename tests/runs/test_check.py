@@ -41,6 +41,7 @@ def test_each_kind_of_faulty_goal_is_found():
     assert kinds(Goal("late", lambda seen, _: 1 / (3 - int(seen)))) == ["raises"]
 
 
+@pytest.mark.slow
 def test_a_goal_that_gives_a_memory_tasks_answer_away_is_found_and_fair_ones_are_not():
     fair = subgoal.find_task(f"{ROOT}/examples/minigrid_tasks.py:memory")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from command_line import command
-from probes import ROOT, train
+from probes import ROOT, slow, train
 
 OWN = b'{"format": 1, "years": "of work"}'
 GRAMMAR = ROOT / "examples/twice.trajectories"
@@ -52,7 +52,7 @@ def test_a_grammar_is_not_written_over_its_source():
 @pytest.mark.parametrize(
     ("file", "arguments"),
     [
-        ("run/report.html", "report run"),
+        slow("run/report.html", "report run"),
         ("run/machine.grammar", "explain run --episodes 3"),
         ("found.grammar", f"grammar {GRAMMAR} --out found.grammar"),
     ],

@@ -45,6 +45,7 @@ def test_the_stored_frames_differ_and_are_the_live_engines_on_every_visit():
     assert (engines(), list(Path().iterdir())) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_trained_policy_earns_the_same_in_the_live_engine():
     run = train("doom-corridor", settings=SMALL, episodes=300)
     (live,) = command(

@@ -46,7 +46,7 @@ def latest_trace(run, height=0, steps=3):
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
-@pytest.mark.parametrize("learner", ["ppo", "actor-critic", "q"])
+@pytest.mark.parametrize("learner", ["ppo", slow("actor-critic"), "q"])
 @pytest.mark.parametrize(("lasts", "value"), [(99, 10), (1, 1)])
 def test_truncation_bootstraps_and_termination_does_not(learner, driver, lasts, value):
     budget = 5000 if lasts > 1 else 1500
