@@ -101,7 +101,7 @@ class _Walk:
         for file in itertools.islice(
             files_named(self._words, [*self._folders, Path()]), _MOST_FILES
         ):
-            self.add(f"the file {file.name}", checksum_of(file))
+            self.add(f"the file {file.name}", self._checksum(file))
         self._work_off(found)
         return found
 
@@ -132,11 +132,14 @@ class _Walk:
 
     def _spell_path(self, path: Path) -> str:
         """By what it holds, so that a move is no edit, and the choice of another file is one."""
-        if not is_data_file(path):
-            return "a path"
-        if path not in self._files and len(self._files) < _MOST_FILES:
-            self._files[path] = checksum_of(path)
-        return self._files.get(path, "a path")
+        affordable = path.absolute() in self._files or len(self._files) < _MOST_FILES
+        return self._checksum(path) if affordable and is_data_file(path) else "a path"
+
+    def _checksum(self, file: Path) -> str:
+        """A file is read once, however many values and folders lead to it."""
+        if (file := file.absolute()) not in self._files:
+            self._files[file] = checksum_of(file)
+        return self._files[file]
 
     def _parts(self, value: Any, name: str, depth: int) -> Iterable[Any]:
         """What a value's own checksum is made of."""
