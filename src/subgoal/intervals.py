@@ -6,7 +6,6 @@ a 45% chance of failing. So each side also allows for an outcome that has not be
 
 import math
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
@@ -28,20 +27,20 @@ def student(freedom: float, confidence: float = CONFIDENCE) -> float:
     return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
-def unseen_margins(samples: np.ndarray, span: Span | None) -> tuple[Any, Any]:
-    """How far the mean could lie below and above that of the samples, along the first axis, if an
-    outcome at an end of the span were as likely as it can be without having turned up."""
-    chance, middle = 1 - (1 - CONFIDENCE) ** (1 / len(samples)), samples.mean(axis=0)
+def unseen_margins(samples: np.ndarray, span: Span | None) -> tuple[float, float]:
+    """How far the mean could lie below and above that of the samples, if an outcome at an end of
+    the span were as likely as it can be without having turned up."""
+    chance, middle = 1 - (1 - CONFIDENCE) ** (1 / len(samples)), samples.mean()
     worst, best = span or (math.inf, -math.inf)
-    worst, best = np.minimum(worst, samples.min(axis=0)), np.maximum(best, samples.max(axis=0))
+    worst, best = min(worst, samples.min()), max(best, samples.max())
     return chance * (middle - worst), chance * (best - middle)
 
 
 def mean_interval(
     samples: np.ndarray, span: Span | None = None, confidence: float = CONFIDENCE
-) -> tuple[Any, Any]:
-    """Along the first axis, which has two samples or more."""
-    count, middle = len(samples), samples.mean(axis=0)
-    sampling = student(count - 1, confidence) * samples.std(axis=0, ddof=1) / math.sqrt(count)
+) -> tuple[float, float]:
+    """Of two samples or more."""
+    count, middle = len(samples), samples.mean()
+    sampling = student(count - 1, confidence) * samples.std(ddof=1) / math.sqrt(count)
     below, above = unseen_margins(samples, span)
     return middle - np.hypot(sampling, below), middle + np.hypot(sampling, above)
