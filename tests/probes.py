@@ -34,7 +34,7 @@ def train(task, agent="rh-ppo", settings=(), **keywords):
 def build(task, agent="rh-ppo", settings=()):
     """An agent and its driver, untrained."""
     plan = make_plan(task, agent, settings=dict(settings))
-    built = Agent(plan.settings, plan.manifest.outline)
+    built = Agent(plan.settings, plan.manifest.spec)
     return built, make_driver(plan.task, built, plan.settings, plan.step_seconds)
 
 

@@ -10,8 +10,8 @@ from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.networks.layers import Convolution
 from subgoal.networks.memory import GRU, LSTM
 from subgoal.networks.network import Network
-from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
+from subgoal.tasks.spec import ArraySpec
 
 rng = np.random.default_rng(0)
 
@@ -35,7 +35,7 @@ def test_patches_times_a_matrix_is_a_convolution(kernel, stride):
 
 @pytest.mark.parametrize("side", [16, 21, 32])
 def test_the_default_convolutions_leave_no_pixel_unseen(side):
-    part = Part(path=(), kind="image", shape=(side, side), dtype="float32")
+    part = ArraySpec(path=(), kind="image", shape=(side, side), dtype="float32")
     encoder = jax.tree.map(np.abs, Encoder(rng, LevelSettings(layers=()), (part,), context=0))
     brightness = jax.jit(jax.grad(lambda image: encoder(Inputs((image,), np.zeros(0))).sum()))
     assert brightness(np.ones((1, side, side), np.float32)).min() > 0

@@ -91,7 +91,7 @@ def test_the_stored_reading_holds_when_random_play_meets_other_things():
             return np.float32([self.cell * self.unit, 0, 0, 0])
 
     run = train(subgoal.Task(Varying), "ppo", steps=100)
-    assert subgoal.load(run.path, subgoal.Task(Varying)).outline.parts == run.outline.parts
+    assert subgoal.load(run.path, subgoal.Task(Varying)).spec.parts == run.spec.parts
 
 
 def test_edited_settings_are_named_and_a_comment_in_them_is_kept():

@@ -109,7 +109,7 @@ def test_a_run_keeps_its_goals_and_refuses_to_resume_with_others():
     small = {"training.envs": 4, "training.period": 4}
     first = train("corridor", "ppo", small, goals=at(6), steps=64, out="run")
     longer = train("corridor", "ppo", small, steps=256, out="run")
-    assert longer.summary.seeds[0].steps >= 256 and first.outline.goal_names[0] == "there"
+    assert longer.summary.seeds[0].steps >= 256 and first.spec.goal_names[0] == "there"
     own = dataclasses.replace(subgoal.find_task("corridor"), name="mine")
     for run in (longer, subgoal.load("run"), subgoal.load("run", own)):
         (goal,) = run.task.goals

@@ -152,7 +152,7 @@ def test_resuming_as_something_else_is_refused_and_changes_nothing(changes, mess
 def test_a_run_that_failed_before_its_first_checkpoint_can_be_mended_in_place():
     with pytest.raises(subgoal.TaskError, match="`controller` of goal 'broken' raised"):
         train(line_task(goals=[Goal("broken", "cell", controller=lambda *_: 1 / 0)]), out="run")
-    assert train(line_task(), steps=100, out="run").outline.goal_names[0] == "middle"
+    assert train(line_task(), steps=100, out="run").spec.goal_names[0] == "middle"
 
 
 def test_a_second_writer_and_a_folder_of_other_files_are_refused():
@@ -216,21 +216,21 @@ def test_tensorboard_gets_the_returns():
 
 @pytest.mark.parametrize("frozen", [True, False])
 def test_a_trained_controller_serves_a_new_meta_controller(frozen):
-    donor = train(line_task(), steps=3000)
-    reuse = {"controller.start_from": str(donor.path), "controller.frozen": frozen}
+    pretrained = train(line_task(), steps=3000)
+    reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": frozen}
     run = train(line_task(), settings=reuse, seed=5, steps=600)
-    weights = [jax.tree.leaves(r.agent.deployed(r.learning())[0]) for r in (donor, run)]
+    weights = [jax.tree.leaves(r.agent.deployed(r.learning())[0]) for r in (pretrained, run)]
     assert all(map(np.array_equal, *weights)) == frozen
-    assert run.metrics()["length"][:16].mean() < 5 < donor.metrics()["length"][:16].mean()
+    assert run.metrics()["length"][:16].mean() < 5 < pretrained.metrics()["length"][:16].mean()
     with pytest.raises(UsageError, match="does not fit"):
         train(line_task(), settings=reuse | {"controller.memory_size": 8}, steps=1)
 
 
 def test_a_frozen_controller_from_another_learner_is_the_one_that_is_evaluated():
-    donor = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
-    reuse = {"controller.start_from": str(donor.path), "controller.frozen": True}
+    pretrained = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
+    reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": True}
     run = train(line_task(), settings=reuse, steps=300)
-    given, used = (r.agent.deployed(r.learning())[0].preferences for r in (donor, run))
+    given, used = (r.agent.deployed(r.learning())[0].preferences for r in (pretrained, run))
     assert given.output.weight.any()
     assert np.array_equal(given.output.weight, used.output.weight)
 

@@ -9,15 +9,15 @@ from subgoal.settings.parsing import flatten, parse_assignment, read_toml
 from subgoal.settings.presets import AGENTS
 from subgoal.settings.records import SECTIONS
 from subgoal.settings.resolution import as_tables, resolve
-from subgoal.tasks.survey import survey
+from subgoal.tasks.inference import infer_spec
 
 KEYS = [f"{name}.{key}" for name, record in SECTIONS.items() for key in record.__struct_fields__]
 
 
 @pytest.fixture(scope="module")
-def outlines():
+def specs():
     names = ["corridor", "gridworld", "Pendulum-v1"]
-    return {name: survey(subgoal.find_task(name)).outline for name in names}
+    return {name: infer_spec(subgoal.find_task(name)).spec for name in names}
 
 
 @pytest.mark.parametrize(
@@ -41,26 +41,26 @@ def outlines():
         ("Pendulum-v1", "ppo", {"training.driver": "compiled"}, "written in JAX"),
     ],
 )
-def test_a_mistake_is_named_with_its_mend(outlines, task, agent, changes, message):
+def test_a_mistake_is_named_with_its_mend(specs, task, agent, changes, message):
     with pytest.raises(UsageError, match=message):
-        resolve(agent, outlines[task], changes)
+        resolve(agent, specs[task], changes)
 
 
 @pytest.mark.parametrize("agent", AGENTS)
 @pytest.mark.parametrize("task", ["corridor", "gridworld"])
-def test_stored_settings_resolve_to_themselves(outlines, task, agent):
-    tables = as_tables(resolve(agent, outlines[task], {}))
-    assert as_tables(resolve(agent, outlines[task], flatten(tables))) == tables
+def test_stored_settings_resolve_to_themselves(specs, task, agent):
+    tables = as_tables(resolve(agent, specs[task], {}))
+    assert as_tables(resolve(agent, specs[task], flatten(tables))) == tables
 
 
 @given(
     st.sampled_from(KEYS),
     st.one_of(st.floats(), st.integers(), st.text(max_size=5), st.lists(st.integers(), max_size=2)),
 )
-def test_any_value_is_used_or_refused_by_name(outlines, key, value):
+def test_any_value_is_used_or_refused_by_name(specs, key, value):
     name, field = key.split(".")
     try:
-        settings = resolve("rh-ppo", outlines["gridworld"], {key: value})
+        settings = resolve("rh-ppo", specs["gridworld"], {key: value})
     except UsageError as error:
         assert field in str(error)
     else:
@@ -70,11 +70,11 @@ def test_any_value_is_used_or_refused_by_name(outlines, key, value):
         )
 
 
-def test_the_controls_differ_from_the_default_only_in_what_they_lack(outlines):
-    default, flat = (resolve(a, outlines["gridworld"], {}) for a in ("rh-ppo", "r-ppo-shaped"))
+def test_the_controls_differ_from_the_default_only_in_what_they_lack(specs):
+    default, flat = (resolve(a, specs["gridworld"], {}) for a in ("rh-ppo", "r-ppo-shaped"))
     assert flat.controller == default.controller
     assert (flat.training, flat.goals.bonus) == (default.training, default.goals.bonus)
-    forgetful = resolve("h-ppo", outlines["gridworld"], {})
+    forgetful = resolve("h-ppo", specs["gridworld"], {})
     for level in (forgetful.meta, forgetful.controller):
         assert level.memory == "none"
         assert "choice" not in level.sees

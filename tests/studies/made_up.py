@@ -7,7 +7,7 @@ import numpy as np
 from subgoal.studies.cells import expand
 from subgoal.studies.design import Layer, named_layers, read_design
 from subgoal.studies.digest import Request, make_digest
-from subgoal.studies.findings import Record, Study
+from subgoal.studies.findings import Study, StudyRecord
 from subgoal.studies.scores import CellResult
 from subgoal.training.evaluation import Evaluation, GoalDiagnosis
 
@@ -65,5 +65,5 @@ def study(path, score, goal="key", **keys):
         cell.folder, cell.resolved = str(number), {"goals.hierarchy": True, "run.evaluations": 10}
         returns = [np.broadcast_to(score(cell.place, seed), 20) for seed in cell.seed_range]
         results.append(CellResult(cell, {path / cell.folder: digest(returns, goal=goal)}))
-    record = Record(design=read_design(keys), cells=[result.cell for result in results])
+    record = StudyRecord(design=read_design(keys), cells=[result.cell for result in results])
     return Study(path, record, results)

@@ -10,8 +10,8 @@ from studies import coins
 import subgoal
 from subgoal.studies import cluster
 from subgoal.studies.checking import Resolver
-from subgoal.studies.conduct import Where, conduct, prepare
 from subgoal.studies.design import Layer, read_design
+from subgoal.studies.running import Where, prepare, run_study
 
 ray = pytest.importorskip("ray")
 cluster_utils = pytest.importorskip("ray.cluster_utils")
@@ -57,7 +57,7 @@ def test_a_task_file_that_no_node_can_see_is_sent_to_them(address, seen_only_her
     file = shutil.copy(coins.FILE, seen_only_here / "mine.py")
     resolver = Resolver({"mine": f"{file}:fair"})
     design = read_design(coins.design(seeds=1) | {"tasks": ["mine"]})
-    study = conduct(prepare(design, resolver, "default", Layer()), resolver, Where(ray=address))
+    study = run_study(prepare(design, resolver, "default", Layer()), resolver, Where(ray=address))
     assert study.failures == []
     assert study.cells[0].seeds[0].result.steps == 480
 

@@ -60,7 +60,7 @@ def test_the_agents_have_about_as_many_weights(task):
     sizes = []
     for cell in subgoal.compare(task).cells:
         plan = make_plan(task, cell.agent, settings=cell.settings)
-        sizes.append(count_weights(Agent(plan.settings, plan.manifest.outline)))
+        sizes.append(count_weights(Agent(plan.settings, plan.manifest.spec)))
     assert max(sizes) < 1.15 * min(sizes)
 
 

@@ -24,7 +24,7 @@ from probes import features, train
 
 import subgoal
 from subgoal.tasks.actions import read_actions, to_env_action
-from subgoal.tasks.survey import survey
+from subgoal.tasks.inference import infer_spec
 
 observations, actions = trees(VECTORS + IMAGES), trees(VECTORS)
 generators = st.integers(0, 999).map(np.random.default_rng)
@@ -47,7 +47,7 @@ def with_element(tree, observation, path, index, element, dtype=None):
 @settings(max_examples=150)
 @given(observations, generators)
 def test_observations_that_differ_slightly_in_one_element_reach_the_network_differently(tree, rng):
-    parts, one = survey(one_step_task(tree)).outline.parts, sample(tree, rng)
+    parts, one = infer_spec(one_step_task(tree)).spec.parts, sample(tree, rng)
     path, leaf, index = one_element(tree, rng)
     value, low, high = (np.asarray(x)[index].item() for x in (at(one, path), leaf.low, leaf.high))
     step = 1
@@ -78,7 +78,7 @@ def test_a_value_that_breaks_its_space_is_kept_apart_or_refused_by_name(tree, rn
 
     one, name = sample(tree, rng), "observation" + "".join(f"[{key!r}]" for key in path)
     try:
-        parts = survey(one_step_task(tree, None, sometimes)).outline.parts
+        parts = infer_spec(one_step_task(tree, None, sometimes)).spec.parts
         wrong = features(parts, broken(one))
     except subgoal.TaskError as refusal:
         assert f"The {name} " in str(refusal)
@@ -95,17 +95,17 @@ def within_limits(tree):
     )
 
 
-def choice_for(outline, wanted, space):
+def choice_for(spec, wanted, space):
     """By bisection, since each element of an action grows with its own element of the choice."""
 
     def flat(action):
         return np.array([x for part in arrays(space, action) for x in part.ravel().tolist()], "O")
 
-    wanted, shape = flat(wanted), () if outline.kind == "discrete" else -1
-    low, high = np.array(list(choice_ranges(outline)), float).T
+    wanted, shape = flat(wanted), () if spec.kind == "discrete" else -1
+    low, high = np.array(list(choice_ranges(spec)), float).T
     for _ in range(80):
         middle = (low + high) / 2
-        short = flat(to_env_action(outline, middle.reshape(shape))) < wanted
+        short = flat(to_env_action(spec, middle.reshape(shape))) < wanted
         low, high = np.where(short, middle, low), np.where(short, high, middle)
     return high.reshape(shape)
 
@@ -117,11 +117,11 @@ def arrays(space, action):
     return [array for key in keys for array in arrays(space[key], action[key])]
 
 
-def choice_ranges(outline):
-    for part in outline.parts:
+def choice_ranges(spec):
+    for part in spec.parts:
         yield from choice_ranges(part)
-    for count in outline.scale:
-        yield (-300, 300) if outline.kind == "continuous" else (0, count - 1)
+    for count in spec.scale:
+        yield (-300, 300) if spec.kind == "continuous" else (0, count - 1)
 
 
 @settings(max_examples=150)
@@ -129,8 +129,8 @@ def choice_ranges(outline):
 def test_every_allowed_action_can_be_played(tree, rng):
     space, wanted = space_of(tree), sample(tree, rng)
     assume(within_limits(tree))
-    outline = read_actions(space)
-    played = to_env_action(outline, choice_for(outline, wanted, space))
+    spec = read_actions(space)
+    played = to_env_action(spec, choice_for(spec, wanted, space))
     assert space.contains(played)
     for path, leaf in leaves_of(tree).items():
         gap = np.abs(np.array(at(played, path), "O") - np.array(at(wanted, path), "O"))

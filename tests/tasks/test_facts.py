@@ -7,7 +7,7 @@ import pytest
 from probes import Line, line_task
 
 from subgoal import Goal, Task, TaskError, UsageError, find_task
-from subgoal.tasks.survey import survey
+from subgoal.tasks.inference import infer_spec
 
 
 def test_previous_holds_the_step_befores_facts_action_and_reward():
@@ -83,7 +83,7 @@ class Misshapen(Line):
 )
 def test_a_faulty_task_is_refused_at_once_by_name(task, message):
     with pytest.raises((TaskError, UsageError), match=message):
-        survey(task)
+        infer_spec(task)
 
 
 @pytest.mark.parametrize(
@@ -172,10 +172,10 @@ def stepping(*result):
 )
 def test_an_unusable_result_is_named_with_its_step_and_cause(task, message):
     with pytest.raises((TaskError, UsageError), match=message):
-        survey(task)
+        infer_spec(task)
 
 
 def test_too_large_an_observation_is_refused_before_any_is_made():
     space = gym.spaces.Box(0, 255, (1200, 1200, 3), np.uint8)
     with pytest.raises(UsageError, match="4,320,000 features"):
-        survey(line_with(observation_space=space, reset=None))
+        infer_spec(line_with(observation_space=space, reset=None))

@@ -5,8 +5,8 @@ from probes import features
 
 from subgoal import Task, UsageError
 from subgoal.tasks.actions import read_actions, to_env_action
+from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.observations import describe_part, read_space
-from subgoal.tasks.survey import survey
 
 
 def read(space, samples=None):
@@ -15,7 +15,7 @@ def read(space, samples=None):
 
 
 def test_blackjack_gives_45_features():
-    parts = survey(Task("Blackjack-v1")).outline.parts
+    parts = infer_spec(Task("Blackjack-v1")).spec.parts
     assert np.flatnonzero(features(parts, (14, 3, 1))).tolist() == [14, 32 + 3, 43 + 1]
     assert len(features(parts, (14, 3, 1))) == 45
 
@@ -40,9 +40,9 @@ def test_continuous_choices_are_scaled_and_kept_in_bounds():
 
 
 def test_minigrid_is_read_as_categories_and_its_mission_is_reported():
-    outline = survey(Task("minigrid:MiniGrid-Empty-5x5-v0")).outline
-    assert [part.kind for part in outline.parts] == ["categories", "categories"]
-    assert outline.ignored == ("observation['mission']",)
+    spec = infer_spec(Task("minigrid:MiniGrid-Empty-5x5-v0")).spec
+    assert [part.kind for part in spec.parts] == ["categories", "categories"]
+    assert spec.ignored == ("observation['mission']",)
 
 
 def test_a_code_that_random_play_never_met_is_still_told_apart():

@@ -4,7 +4,7 @@ import pytest
 from probes import Line
 
 from subgoal import Task, UsageError
-from subgoal.tasks.survey import survey
+from subgoal.tasks.inference import infer_spec
 
 
 class Drifting(gym.ObservationWrapper):
@@ -45,12 +45,12 @@ def wrapped(wrapper):
 )
 def test_running_statistics_are_refused_with_the_mend(wrapper):
     with pytest.raises(UsageError, match=f"{wrapper.__name__} keeps running.*Remove it"):
-        survey(wrapped(wrapper))
+        infer_spec(wrapped(wrapper))
 
 
 @pytest.mark.parametrize("wrapper", [Noisy, frozen, gym.wrappers.RecordEpisodeStatistics])
 def test_other_wrappers_pass(wrapper):
-    assert survey(wrapped(wrapper)).outline.max_steps == 500
+    assert infer_spec(wrapped(wrapper)).spec.max_steps == 500
 
 
 def limited(*limits):
@@ -69,4 +69,4 @@ def limited(*limits):
     ],
 )
 def test_the_declared_time_limit_is_found(env, steps):
-    assert survey(Task(env)).outline.max_steps == steps
+    assert infer_spec(Task(env)).spec.max_steps == steps

@@ -4,7 +4,7 @@ import jax
 import pytest
 from probes import build, slow
 
-from subgoal.networks.blanks import widen
+from subgoal.networks.zeros import widen
 from subgoal.settings.presets import AGENTS
 from subgoal.settings.resolution import build_settings
 from subgoal.training.driver import Budget

@@ -6,8 +6,8 @@ import pytest
 from probes import Line, line_task, train
 
 from subgoal import Goal, Task, TaskError, UsageError
-from subgoal.tasks.survey import survey
-from subgoal.training.archive import Archive, Journey
+from subgoal.tasks.inference import infer_spec
+from subgoal.training.archive import Archive, Snapshot
 from subgoal.training.env_batch import EnvBatch, Recipe
 
 CELLS = 13
@@ -49,7 +49,7 @@ def test_restarts_open_a_lock_that_random_play_cannot_and_only_whole_episodes_ar
 
 
 def batch_on(task, excursion=3):
-    batch = EnvBatch(Recipe(task, survey(task).outline, (False, False), 99, 1, excursion), 2)
+    batch = EnvBatch(Recipe(task, infer_spec(task).spec, (False, False), 99, 1, excursion), 2)
     batch.seed([0, 1])
     return batch
 
@@ -77,9 +77,9 @@ def test_an_excursion_is_truncated_after_its_moves():
 def test_the_shorter_way_to_a_place_is_kept_until_it_has_been_used():
     archive = Archive(seed=0, events=1)
     for moves in (9, 5, 6):
-        archive.visit(Journey(Line(), moves=moves), "here")
+        archive.visit(Snapshot(Line(), moves=moves), "here")
     assert [archive.draw().moves for _ in range(2)] == [5, 5]
-    archive.visit(Journey(Line(), moves=6), "here")
+    archive.visit(Snapshot(Line(), moves=6), "here")
     assert archive.draw().moves == 6
 
 
@@ -87,9 +87,9 @@ def test_restarts_favour_places_that_led_to_the_rarest_event():
     archive = Archive(seed=0, events=2)
     for place, event, times in [("easy", [True, False], 50), ("hard", [False, True], 1)]:
         for attempt in range(50):
-            journey = Journey(Line(), place, events=np.zeros(2, bool))
-            archive.visit(journey, place)
-            archive.note(journey, np.array(event) & (attempt < times))
+            snapshot = Snapshot(Line(), place, events=np.zeros(2, bool))
+            archive.visit(snapshot, place)
+            archive.note(snapshot, np.array(event) & (attempt < times))
     share = np.mean([archive.draw().observation == "hard" for _ in range(300)])
     assert share == pytest.approx(0.7 * 50 / 51 + 0.3 / 2, abs=0.06)
 
@@ -103,7 +103,7 @@ class Remade(Line):
 
 def test_an_environment_that_copies_as_a_new_one_is_refused():
     with pytest.raises(TaskError, match="copy of the environment does not go on as it does"):
-        survey(line_task(Remade, place="cell"))
+        infer_spec(line_task(Remade, place="cell"))
 
 
 def test_restarts_need_a_place_that_can_be_looked_up():

@@ -16,9 +16,9 @@ from subgoal.learners.reinforce import Reinforce
 from subgoal.networks.distributions import Categorical, Distribution, over_actions
 from subgoal.networks.memory import output_size
 from subgoal.networks.network import Network
-from subgoal.settings.outline import Outline, Part
 from subgoal.settings.records import ControllerSettings, GoalSettings, LevelSettings, Settings
 from subgoal.settings.resolution import goal_heights, learning_levels
+from subgoal.tasks.spec import ArraySpec, TaskSpec
 
 LEARNERS: dict[str, type[Learner]] = {
     "ppo": PPO,
@@ -29,7 +29,7 @@ LEARNERS: dict[str, type[Learner]] = {
 
 
 class Level(eqx.Module):
-    """Goals are numbered as in `Outline.goal_names`."""
+    """Goals are numbered as in `TaskSpec.goal_names`."""
 
     learner: Learner
     goals: tuple[int, ...] = eqx.field(static=True)
@@ -38,7 +38,7 @@ class Level(eqx.Module):
     """For each of its goals, which goals of the level below may serve it."""
     learns: bool = eqx.field(static=True)
     """False for a controller that is all scripts, and so has no network."""
-    parts: tuple[Part, ...] = eqx.field(static=True)
+    parts: tuple[ArraySpec, ...] = eqx.field(static=True)
     context: int = eqx.field(static=True)
 
     @property
@@ -69,7 +69,7 @@ class Agent(eqx.Module):
     levels: tuple[Level, ...]
     """From the bottom, which picks actions."""
     goals: GoalSettings
-    outline: Outline = eqx.field(static=True)
+    spec: TaskSpec = eqx.field(static=True)
     scripted: tuple[bool, ...] = eqx.field(static=True)
     """For each goal, whether a script pursues it."""
     envs: int = eqx.field(static=True)
@@ -79,13 +79,13 @@ class Agent(eqx.Module):
     max_steps: int = eqx.field(static=True)
     """An episode is truncated here."""
 
-    def __init__(self, settings: Settings, outline: Outline) -> None:
-        self.goals, self.outline = settings.goals, outline
+    def __init__(self, settings: Settings, spec: TaskSpec) -> None:
+        self.goals, self.spec = settings.goals, spec
         scripts = settings.controller.kind == "scripted"
-        self.scripted = (*(scripts and goal.scripted for goal in outline.goals), False)
+        self.scripted = (*(scripts and goal.scripted for goal in spec.goals), False)
         levels: list[Level] = []
-        for goals in _goals_by_level(settings, outline):
-            levels.append(_level(goals, levels[-1] if levels else None, settings, outline))
+        for goals in _goals_by_level(settings, spec):
+            levels.append(_level(goals, levels[-1] if levels else None, settings, spec))
         self.levels = tuple(levels)
         training = settings.training
         self.envs, self.period, self.max_steps = training.envs, training.period, training.max_steps
@@ -93,16 +93,16 @@ class Agent(eqx.Module):
 
     @property
     def own_goal(self) -> int:
-        return len(self.outline.goals)
+        return len(self.spec.goals)
 
     @property
     def choice_limit(self) -> int | None:
-        return self.outline.choice_limit if self.goals.hierarchy else None
+        return self.spec.choice_limit if self.goals.hierarchy else None
 
     @property
     def cap(self) -> int | None:
         """Where episodes are truncated, unless that is the task's own time limit."""
-        return None if self.max_steps == self.outline.max_steps else self.max_steps
+        return None if self.max_steps == self.spec.max_steps else self.max_steps
 
     def deployed(self, learning: tuple[Learning | None, ...]) -> tuple[Network | None, ...]:
         """The networks to evaluate and to use."""
@@ -115,42 +115,42 @@ class Agent(eqx.Module):
         return [level.learns * (1 + level.distribution.width) for level in self.levels]
 
 
-def _goals_by_level(settings: Settings, outline: Outline) -> list[tuple[int, ...]]:
+def _goals_by_level(settings: Settings, spec: TaskSpec) -> list[tuple[int, ...]]:
     """The top level pursues the task's own reward, and the others may."""
-    own, heights = (len(outline.goals),), goal_heights(settings, outline)
+    own, heights = (len(spec.goals),), goal_heights(settings, spec)
     below_top = range(max(heights) + 1 if settings.goals.hierarchy else 0)
     named = [tuple(np.flatnonzero(np.equal(heights, height)).tolist()) for height in below_top]
     return [*(goals + own * settings.goals.own_goal for goals in named), own]
 
 
-def _menu(goal: int, below: Level, outline: Outline) -> tuple[bool, ...]:
-    names = outline.goal_names
-    over = outline.goals[goal].over if goal < len(outline.goals) else names
+def _menu(goal: int, below: Level, spec: TaskSpec) -> tuple[bool, ...]:
+    names = spec.goal_names
+    over = spec.goals[goal].over if goal < len(spec.goals) else names
     return tuple(names[under] in over for under in below.goals)
 
 
 def _level(
-    goals: tuple[int, ...], below: Level | None, settings: Settings, outline: Outline
+    goals: tuple[int, ...], below: Level | None, settings: Settings, spec: TaskSpec
 ) -> Level:
     name = "controller" if below is None else "meta"
     own: LevelSettings = getattr(settings, name)
-    distribution = over_actions(outline.actions) if below is None else Categorical(len(below.goals))
+    distribution = over_actions(spec.actions) if below is None else Categorical(len(below.goals))
     widths = {
         "observation": 0,
         "choice": distribution.width + (below is not None),
-        "goals": 2 * len(outline.goals),
+        "goals": 2 * len(spec.goals),
         "memory below": output_size(below.settings) if below and below.learns else 0,
     }
     training = settings.training
-    longest = (below is not None and outline.choice_limit) or training.max_steps
+    longest = (below is not None and spec.choice_limit) or training.max_steps
     return Level(
         learner=LEARNERS[own.learner](
-            own, distribution, len(outline.goals) in goals, training.envs, training.period, longest
+            own, distribution, len(spec.goals) in goals, training.envs, training.period, longest
         ),
         goals=goals,
-        menus=tuple(_menu(goal, below, outline) for goal in goals) if below else (),
-        learns=name in learning_levels(settings, outline),
-        parts=outline.parts if "observation" in own.sees else (),
+        menus=tuple(_menu(goal, below, spec) for goal in goals) if below else (),
+        learns=name in learning_levels(settings, spec),
+        parts=spec.parts if "observation" in own.sees else (),
         context=sum(widths[seen] for seen in widths if seen in own.sees),
     )
 

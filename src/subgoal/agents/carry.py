@@ -6,8 +6,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.agents.agent import Agent, Level
 from subgoal.agents.tally import Tally, blank_tally
-from subgoal.networks.blanks import blank
 from subgoal.networks.memory import state_size
+from subgoal.networks.zeros import zeros
 
 
 class Earnings(NamedTuple):
@@ -46,25 +46,25 @@ def fresh_carry(agent: Agent) -> Carry:
     goals = agent.own_goal + 1
     return Carry(
         levels=tuple(map(_fresh_level, agent.levels)),
-        started=blank("bool"),
-        moved=blank("bool"),
-        met=blank("bool", goals),
-        choices=blank("int32"),
-        tally=blank_tally(agent.outline),
+        started=zeros("bool"),
+        moved=zeros("bool"),
+        met=zeros("bool", goals),
+        choices=zeros("int32"),
+        tally=blank_tally(agent.spec),
     )
 
 
 def no_earnings(level: Level) -> Earnings:
     goals = len(level.goals)
-    return Earnings(blank("float32", goals), blank("bool", goals), blank("int32"))
+    return Earnings(zeros("float32", goals), zeros("bool", goals), zeros("int32"))
 
 
 def _fresh_level(level: Level) -> LevelCarry:
     frames = level.settings.frames
     return LevelCarry(
-        memory=blank("float32", state_size(level.settings) * level.learns),
-        frames=tuple(blank(part.dtype, frames, *part.shape) for part in level.parts if frames > 1),
+        memory=zeros("float32", state_size(level.settings) * level.learns),
+        frames=tuple(zeros(part.dtype, frames, *part.shape) for part in level.parts if frames > 1),
         choice=level.distribution.no_choice,
-        chose=blank("bool"),
+        chose=zeros("bool"),
         earnings=no_earnings(level),
     )

@@ -75,9 +75,9 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
 
     def step(weights: list[Any], parts: tuple[jax.Array, ...], packed: jax.Array) -> jax.Array:
         blank, unravel = ravel_pytree(fresh_carry(agent))
-        sizes = [len(blank), signal_layout(agent.outline)["mask"].stop, 1, len(agent.levels) - 1]
+        sizes = [len(blank), signal_layout(agent.spec)["mask"].stop, 1, len(agent.levels) - 1]
         flat, signals, beyond_limit, imposed, noise = jnp.split(packed, np.cumsum(sizes))
-        carry, percept = unravel(flat), perceive(agent.outline, Sensed(parts, signals))
+        carry, percept = unravel(flat), perceive(agent.spec, Sensed(parts, signals))
         # Past the limit on choices, nothing else stops it choosing a goal that holds, for ever.
         beyond = beyond_limit[0] > 0
         carry = carry._replace(choices=carry.choices * ~beyond)

@@ -11,7 +11,7 @@ from subgoal.agents.carry import Carry, Earnings, no_earnings
 from subgoal.agents.percept import Percept
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
-from subgoal.networks.blanks import blank
+from subgoal.networks.zeros import zeros
 
 _NEVER = np.iinfo(np.int32).max
 _GOING_BACK = 0.2
@@ -21,7 +21,7 @@ _LONGER_PER_LEVEL = 4
 
 def slot(carry: Carry, height: int) -> Int[Array, ""]:
     """Which of its own goals the level at `height` pursues. The top has only one."""
-    return blank("int32") if height + 1 == len(carry.levels) else carry.levels[height + 1].choice
+    return zeros("int32") if height + 1 == len(carry.levels) else carry.levels[height + 1].choice
 
 
 def pursued(agent: Agent, carry: Carry, height: int) -> Int[Array, ""]:
@@ -59,7 +59,7 @@ def _rewards(
     agent: Agent, level: Level, percept: Percept, dials: Dials, bonus: Array
 ) -> Float[Array, " goals"]:
     """Toward a goal: 1 for reaching it, less the task's costs. Toward the task: its own reward."""
-    reward = percept.rewards[agent.outline.rewards.index(level.settings.reward)]
+    reward = percept.rewards[agent.spec.rewards.index(level.settings.reward)]
     cost = dials.cost_weight * jnp.minimum(reward, 0)
     felt = agent.levels[0].settings.costs * cost / dials.reward_unit
     toward_goals = percept.reached + percept.shaping + felt
@@ -89,7 +89,7 @@ def endings(agent: Agent, carry: Carry, percept: Percept) -> list[Int[Array, ""]
     found: list[Array] = []
     for height in reversed(range(len(agent.levels) - 1)):
         goal, usual = pursued(agent, carry, height), agent.goals.timeout * _LONGER_PER_LEVEL**height
-        own = [*(each.timeout for each in agent.outline.goals), None]
+        own = [*(each.timeout for each in agent.spec.goals), None]
         timeouts = [min(timeout or usual or _NEVER, _NEVER) for timeout in own]
         late = carry.levels[height + 1].earnings.moves >= jnp.array(timeouts)[goal]
         ending = jnp.where(late, Ending.TIMED_OUT.value, Ending.OPEN.value)
@@ -105,7 +105,7 @@ def offered(
     agent: Agent, carry: Carry, percept: Percept, height: int
 ) -> Bool[Array, "goals choices"]:
     """What the level at `height` may choose for each of its goals. If nothing is left, all is."""
-    once = np.array([*(goal.once for goal in agent.outline.goals), False])
+    once = np.array([*(goal.once for goal in agent.spec.goals), False])
     open_ = percept.available & ~(once & carry.met)
     if not agent.goals.offer_held:
         open_ &= ~percept.reached

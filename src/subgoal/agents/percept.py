@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from subgoal.settings.outline import Outline
 from subgoal.tasks.sensing import signal_layout
+from subgoal.tasks.spec import TaskSpec
 
 
 class Sensed(NamedTuple):
@@ -31,8 +31,8 @@ class Percept(NamedTuple):
     allowed: Bool[Array, " actions"] | None
 
 
-def perceive(outline: Outline, sensed: Sensed) -> Percept:
-    group = {name: sensed.signals[where] for name, where in signal_layout(outline).items()}
+def perceive(spec: TaskSpec, sensed: Sensed) -> Percept:
+    group = {name: sensed.signals[where] for name, where in signal_layout(spec).items()}
     failed = jnp.append(group["failed"] != 0, False)
     allowed = group["mask"] != 0
     return Percept(
@@ -45,5 +45,5 @@ def perceive(outline: Outline, sensed: Sensed) -> Percept:
         failed=failed,
         available=jnp.append(group["available"] != 0, True),
         shaping=jnp.append(group["reward"], 0),
-        allowed=allowed | ~allowed.any() if outline.action_mask else None,
+        allowed=allowed | ~allowed.any() if spec.action_mask else None,
     )

@@ -53,16 +53,16 @@ class Policy:
         task: Task | None,
         rng: np.random.Generator | None = None,
     ) -> None:
-        self.agent, self._names = agent, agent.outline.goal_names
+        self.agent, self._names = agent, agent.spec.goal_names
         uses_goals = agent.goals.hierarchy or "goals" in agent.levels[0].settings.sees
-        self._lacks_tests = task is None and uses_goals and bool(agent.outline.goals)
-        self._sensor = Sensor(task if uses_goals else None, agent.outline)
-        self._blind_sensor = Sensor(None, agent.outline)
+        self._lacks_tests = task is None and uses_goals and bool(agent.spec.goals)
+        self._sensor = Sensor(task if uses_goals else None, agent.spec)
+        self._blind_sensor = Sensor(None, agent.spec)
         self._menus = [[self._names[goal] for goal in level.goals] for level in agent.levels[:-1]]
         self._pursued, self._scripted = agent.levels[0].goals, agent.scripted
         self._slots = slice(1, len(agent.levels))
         self._flat_act = FlatAct(agent, networks, rng)
-        self._decode = env_decoder(agent.outline.actions)
+        self._decode = env_decoder(agent.spec.actions)
         self.reset()
 
     def reset(self, indices: Sequence[int] | np.ndarray | None = None) -> None:
@@ -225,7 +225,7 @@ class Policy:
             signals = list(map(self._signals, observations, infos, told))
             if ended:
                 signals[0][sensor.layout["truncated"]] = [1]
-            if sensor.outline.action_mask:
+            if sensor.spec.action_mask:
                 sensor.check(np.array(signals, np.float32))
         except Misfit as error:
             raise UsageError(str(error)) from None
@@ -250,7 +250,7 @@ class Policy:
     def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
         goal = self._pursued[answer.slots[0] if answer.slots else 0]
         if not self._scripted[goal]:
-            discrete = self._sensor.outline.actions.kind == "discrete"
+            discrete = self._sensor.spec.actions.kind == "discrete"
             return self._decode(answer.choice[0] if discrete else answer.choice)
         if goal not in self._sensor.scripts:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")

@@ -8,8 +8,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from subgoal.agents.percept import Percept
-from subgoal.networks.blanks import blank
-from subgoal.settings.outline import Outline
+from subgoal.networks.zeros import zeros
+from subgoal.tasks.spec import TaskSpec
 
 
 class Ending(IntEnum):
@@ -75,25 +75,25 @@ class Tally(NamedTuple):
         return jnp.concatenate([totals, self.rewards[1:], per_goal])
 
 
-def blank_tally(outline: Outline) -> Tally:
-    goals = len(outline.goal_names)
+def blank_tally(spec: TaskSpec) -> Tally:
+    goals = len(spec.goal_names)
     return Tally(
-        length=blank("float32"),
-        rewards=blank("float32", len(outline.rewards)),
-        intrinsic=blank("float32"),
-        costly=blank("bool"),
-        rewarded=blank("bool"),
-        options=blank("float32", len(OPTION_COUNTS), goals),
-        per_move=blank("float32", len(MOVE_COUNTS), goals),
-        held=blank("bool", goals),
-        rounding=blank("float32", 1 + len(outline.rewards) + goals),
+        length=zeros("float32"),
+        rewards=zeros("float32", len(spec.rewards)),
+        intrinsic=zeros("float32"),
+        costly=zeros("bool"),
+        rewarded=zeros("bool"),
+        options=zeros("float32", len(OPTION_COUNTS), goals),
+        per_move=zeros("float32", len(MOVE_COUNTS), goals),
+        held=zeros("bool", goals),
+        rounding=zeros("float32", 1 + len(spec.rewards) + goals),
     )
 
 
-def columns(outline: Outline) -> list[str]:
+def columns(spec: TaskSpec) -> list[str]:
     counts = ("chosen", *OPTION_COUNTS, *MOVE_COUNTS)
     return [
         *("length", "return", "success", "intrinsic"),
-        *(f"reward/{name}" for name in outline.rewards[1:]),
-        *(f"{count}/{goal}" for goal in outline.goal_names for count in counts),
+        *(f"reward/{name}" for name in spec.rewards[1:]),
+        *(f"{count}/{goal}" for goal in spec.goal_names for count in counts),
     ]

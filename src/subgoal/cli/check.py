@@ -16,7 +16,7 @@ from subgoal.errors import TaskError, UsageError
 from subgoal.settings.presets import DEFAULT_AGENT
 
 if TYPE_CHECKING:
-    from subgoal.runs.check import Check, Solution
+    from subgoal.runs.check import Check, GivenRoute
 
 
 def check(
@@ -84,7 +84,7 @@ def _print_check(result: Check, agent: str) -> None:
         print("Nothing wrong was found.")
 
 
-def _print_solution(solution: Solution) -> None:
+def _print_solution(solution: GivenRoute) -> None:
     outcome = "ended" if solution.ended else "had not ended"
     print(f"\nUnder your actions, the episode {outcome} after {solution.steps} steps,", end=" ")
     print(f"with return {solution.total_reward:.4g}.\n")

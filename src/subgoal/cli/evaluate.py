@@ -35,7 +35,7 @@ def evaluate(
         run = subgoal.load(path, task)
         if changes := gather_settings(assignments):
             run = subgoal.load(path, _variant(run, changes))
-        goals = None if order is None else _split_goals(order, run.outline.goal_names)
+        goals = None if order is None else _split_goals(order, run.spec.goal_names)
         results = run.evaluate(episodes, sample, goals, progress=True)
     if json:
         print_json({"task": run.task.name, "agent": run.manifest.agent, "seeds": results})

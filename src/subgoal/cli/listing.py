@@ -9,12 +9,12 @@ import typer
 from subgoal.cli.options import JsonOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.errors import unknown
-from subgoal.settings.catalogue import TASKS
 from subgoal.settings.parsing import documented, flatten, read_toml
 from subgoal.settings.presets import AGENTS
 from subgoal.settings.records import SECTIONS
 from subgoal.settings.resolution import as_tables, build_settings
 from subgoal.studies.design import experiment_titles, experiments
+from subgoal.tasks.builtin.catalogue import TASKS
 
 Listing = dict[str, list[dict[str, Any]]]
 

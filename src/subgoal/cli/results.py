@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from subgoal.cli.output import format_cell, format_share, print_table
-from subgoal.settings.outline import OWN_GOAL
+from subgoal.tasks.spec import OWN_GOAL
 
 if TYPE_CHECKING:
     from subgoal.training.evaluation import SeedResult
@@ -19,8 +19,8 @@ _MOST_OPTIONS = 24
 _SHARES = ("reached", "failed", "timed_out", "cut")
 
 
-def print_results(results: Sequence[SeedResult], max_steps: int, manner: str = "Greedy") -> None:
-    print(f"{manner} evaluation on {max(result.evaluated for result in results):,} episodes:\n")
+def print_results(results: Sequence[SeedResult], max_steps: int, mode: str = "Greedy") -> None:
+    print(f"{mode} evaluation on {max(result.evaluated for result in results):,} episodes:\n")
     rows: list[Sequence[object]] = [
         (r.seed, r.steps, r.episodes, r.mean_return, _interval(r.interval), format_share(r.success))
         for r in results[:_MOST_SEEDS]

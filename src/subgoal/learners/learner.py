@@ -11,9 +11,9 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from subgoal.learners.experience import Ring, Row
-from subgoal.networks.blanks import blank, blanks_like
 from subgoal.networks.distributions import Distribution, restrict
 from subgoal.networks.network import Network
+from subgoal.networks.zeros import zeros, zeros_like
 from subgoal.settings.records import LEARNER_SETTINGS, LevelSettings
 
 
@@ -80,9 +80,9 @@ class Learner(eqx.Module):
 
     def start(self, network: Network, row: Row) -> Learning:
         """As NumPy arrays. `row` has the shapes of those in its traces."""
-        optimiser = blanks_like(jax.eval_shape(_new_optimiser, self.settings, network))
+        optimiser = zeros_like(jax.eval_shape(_new_optimiser, self.settings, network))
         extra = self.first_extra(network, row)
-        return Learning(network, optimiser, blank("int32", self.envs), extra)
+        return Learning(network, optimiser, zeros("int32", self.envs), extra)
 
     def first_extra(self, network: Network, row: Row) -> PyTree:
         return None

@@ -21,8 +21,8 @@ from subgoal.learners.highlights import Highlights
 from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
 from subgoal.learners.returns import PerGoal, advantages, one_step_errors, returns_to_go
 from subgoal.learners.value_scale import ValueScale, weighted_mean
-from subgoal.networks.blanks import blank, blanks_like, widen
 from subgoal.networks.network import Network
+from subgoal.networks.zeros import widen, zeros, zeros_like
 
 _LARGEST_WEIGHT = 2.0
 _VALUE_WEIGHT = 0.5
@@ -73,14 +73,14 @@ class PPO(Learner):
         return self.envs * self.period * self.settings.epochs
 
     def first_extra(self, network: Network, row: Row) -> Running:
-        nothing = blank("float32", network.preferences.shape[0])
+        nothing = zeros("float32", network.preferences.shape[0])
         # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
         unit: Any = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
         scale = ValueScale(nothing, nothing, unit, nothing)
         highlights = None
         if kept := self.settings.highlights and max(self.settings.highlights, self.envs):
-            traces = blanks_like(widen(row, kept, self.settings.trace_length + 1))
-            highlights = Highlights(traces, blank("float32", kept))
+            traces = zeros_like(widen(row, kept, self.settings.trace_length + 1))
+            highlights = Highlights(traces, zeros("float32", kept))
         return Running(scale, jax.tree.map(np.copy, network), nothing[0], highlights)
 
     def deployed(self, learning: Learning) -> Network:

@@ -13,8 +13,8 @@ import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array
 
-from subgoal.networks.blanks import blank
-from subgoal.settings.outline import Actions
+from subgoal.networks.zeros import zeros
+from subgoal.tasks.spec import ActionSpec
 
 RULED_OUT = -1e30
 """The logit of an unavailable choice. It is finite, so that 0 times it is 0."""
@@ -33,7 +33,7 @@ class Categorical:
 
     @property
     def no_choice(self) -> Array:
-        return blank("int32")
+        return zeros("int32")
 
     def mode(self, logits: Array) -> Array:
         return jnp.argmax(logits, axis=-1)
@@ -74,7 +74,7 @@ class MultiCategorical:
 
     @property
     def no_choice(self) -> Array:
-        return blank("int32", len(self.sizes))
+        return zeros("int32", len(self.sizes))
 
     @property
     def _each(self) -> Categorical:
@@ -119,7 +119,7 @@ class Gaussian:
 
     @property
     def no_choice(self) -> Array:
-        return blank("float32", self.width)
+        return zeros("float32", self.width)
 
     def _split(self, outputs: Array) -> tuple[Array, Array]:
         """The mean, kept near the range, and the log of a deviation from 0.03 to 1."""
@@ -169,7 +169,7 @@ class Product:
 
     @property
     def no_choice(self) -> Array:
-        return blank("float32", sum(part.no_choice.size for part in self.parts))
+        return zeros("float32", sum(part.no_choice.size for part in self.parts))
 
     def _split(self, outputs: Array, *others: list[Array]) -> Iterator[tuple[Any, ...]]:
         own = _cut(outputs, [part.outputs for part in self.parts])
@@ -220,11 +220,11 @@ def _total(arrays: list[Array]) -> Array:
 Distribution = Categorical | MultiCategorical | Gaussian | Product
 
 
-def over_actions(actions: Actions) -> Distribution:
+def over_actions(actions: ActionSpec) -> Distribution:
     return Categorical(int(actions.scale[0])) if actions.kind == "discrete" else _over_all(actions)
 
 
-def _over_all(actions: Actions) -> Distribution:
+def _over_all(actions: ActionSpec) -> Distribution:
     """One whose choice is a vector."""
     if actions.parts:
         return Product(tuple(_over_all(part) for part in actions.parts if part.size))

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from subgoal.networks.layers import Convolution, Perceptron
-from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
 from subgoal.tasks.scaling import standardise
+from subgoal.tasks.spec import ArraySpec
 
 _RARE_CONTRAST = 100
 """A cell that is rare stands out five times as much as one that is common."""
@@ -30,13 +30,13 @@ class Inputs(NamedTuple):
 class Encoder(eqx.Module):
     convolutions: tuple[tuple[Convolution, ...], ...]
     dense: Perceptron
-    parts: tuple[Part, ...] = eqx.field(static=True)
+    parts: tuple[ArraySpec, ...] = eqx.field(static=True)
 
     def __init__(
         self,
         rng: np.random.Generator,
         settings: LevelSettings,
-        parts: tuple[Part, ...],
+        parts: tuple[ArraySpec, ...],
         context: int,
     ) -> None:
         built = [_convolutions(rng, settings, part) for part in parts]
@@ -59,7 +59,7 @@ class Encoder(eqx.Module):
 
 
 def _convolutions(
-    rng: np.random.Generator, settings: LevelSettings, part: Part
+    rng: np.random.Generator, settings: LevelSettings, part: ArraySpec
 ) -> tuple[tuple[Convolution, ...], int]:
     """The layers that fit a part, and the number of features that it then gives."""
     features = settings.frames * part.features
@@ -74,11 +74,11 @@ def _convolutions(
     return tuple(stack), rows * columns * channels
 
 
-def _numbers(part: Part, frames: Array) -> Array:
+def _numbers(part: ArraySpec, frames: Array) -> Array:
     return _standardised(part, frames).reshape(*frames.shape[:2], -1)
 
 
-def _categories(part: Part, frames: Array) -> Array:
+def _categories(part: ArraySpec, frames: Array) -> Array:
     codes = frames.reshape(*frames.shape[:2], -1)
     if not part.prescaled:
         codes = codes.astype(jnp.float32) - np.array(part.offset, "float32")
@@ -102,13 +102,13 @@ def _categories(part: Part, frames: Array) -> Array:
     return (features - usual) / np.sqrt(1 + _RARE_CONTRAST * usual * (1 - usual))
 
 
-def _image(part: Part, frames: Array) -> Array:
+def _image(part: ArraySpec, frames: Array) -> Array:
     rows = 2 + part.rows_axis
     image = jnp.moveaxis(_standardised(part, frames), (rows, rows + 1), (2, 3))
     return image.reshape(*image.shape[:4], -1)
 
 
-def _standardised(part: Part, frames: Array) -> Array:
+def _standardised(part: ArraySpec, frames: Array) -> Array:
     return frames if part.prescaled else standardise(part, jnp.asarray(frames, jnp.float32))
 
 

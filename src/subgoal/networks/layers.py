@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from subgoal.networks.blanks import blank
+from subgoal.networks.zeros import zeros
 
 RELU_GAIN = 2**0.5
 
@@ -25,7 +25,7 @@ class Dense(eqx.Module):
 
     def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> None:
         self.weight = draw_weights(rng, inputs, outputs, gain)
-        self.bias = blank("float32", outputs)
+        self.bias = zeros("float32", outputs)
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
         return x @ self.weight + self.bias

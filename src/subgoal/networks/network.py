@@ -13,8 +13,8 @@ from jaxtyping import Array, Bool, Float
 from subgoal.networks.encoder import Encoder, Inputs
 from subgoal.networks.layers import Dense, Perceptron
 from subgoal.networks.memory import CELLS, Cell, State, state_size
-from subgoal.settings.outline import Part
 from subgoal.settings.records import LevelSettings
+from subgoal.tasks.spec import ArraySpec
 
 Hidden = Float[Array, "... hidden"]
 
@@ -49,7 +49,7 @@ class Network(eqx.Module):
         self,
         rng: np.random.Generator,
         settings: LevelSettings,
-        parts: tuple[Part, ...],
+        parts: tuple[ArraySpec, ...],
         context: int,
         goals: int,
         outputs: int,

@@ -28,10 +28,10 @@ from subgoal.runs.starting import bytes_needed, refuse_if_too_large
 from subgoal.settings.parsing import flatten, section
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.goal_file import GoalSource, with_goals
+from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.observations import describe_part
 from subgoal.tasks.spaces import path_name
-from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget, closing
 from subgoal.training.runtime import make_driver
@@ -48,7 +48,7 @@ class Firing(msgspec.Struct):
     reward: float
 
 
-class Solution(msgspec.Struct):
+class GivenRoute(msgspec.Struct):
     """What happened under the actions that the user gave."""
 
     steps: int
@@ -71,7 +71,7 @@ class Check(msgspec.Struct):
     random_return: float
     goals: list[GoalOdds]
     findings: list[Finding]
-    solution: Solution | None
+    solution: GivenRoute | None
 
 
 def check(
@@ -91,10 +91,10 @@ def check(
         actions: A known solution, played from a reset with `seed`, to see which goals fire when.
     """
     found = with_goals(find_task(task, section(flatten(settings or {}), "task")), goals)
-    outline, step_seconds = survey(dataclasses.replace(found, goals=()))
+    spec, step_seconds = infer_spec(dataclasses.replace(found, goals=()))
     names = [goal.name for goal in found.goals]
     with found.make_env() as env:
-        trial = Trial(found, outline, env)
+        trial = Trial(found, spec, env)
         seed = whole_number("seed", seed, 0, 2**63)
         solution = None if actions is None else _replay(trial, actions, seed)
         attempts = trial.explore(_STEPS, _SECONDS)
@@ -106,7 +106,7 @@ def check(
             findings += list(unseeded(trial, attempts, _SECONDS)) or (
                 report_leak(leak, names) for leak in find_leaks(trial, attempts, _SECONDS)
             )
-        findings += (*unread_text(outline), *absent_success(found.success, trial.keys))
+        findings += (*unread_text(spec), *absent_success(found.success, trial.keys))
         action_space = str(env.action_space)
     megabytes = None
     if not trial.errors:
@@ -117,9 +117,9 @@ def check(
             findings.append(Finding("raises", str(error)))
     return Check(
         task=found.name,
-        observation={path_name(part.path): describe_part(part) for part in outline.parts}
-        | dict.fromkeys(outline.ignored, "text, ignored"),
-        features=sum(part.features for part in outline.parts),
+        observation={path_name(part.path): describe_part(part) for part in spec.parts}
+        | dict.fromkeys(spec.ignored, "text, ignored"),
+        features=sum(part.features for part in spec.parts),
         actions=action_space,
         steps_per_second=1 / step_seconds,
         training_megabytes=megabytes,
@@ -134,7 +134,7 @@ def check(
 
 def _rehearse(plan: Plan) -> int:
     """Trains for one period, so that what passes is known to train. Returns the bytes needed."""
-    agent = Agent(plan.settings, plan.manifest.outline)
+    agent = Agent(plan.settings, plan.manifest.spec)
     with closing(make_driver(plan.task, agent, plan.settings, plan.step_seconds)) as driver:
         refuse_if_too_large(plan, driver.shapes)
         (group,) = driver.groups([new_state(agent, 0, driver.shapes)])
@@ -143,7 +143,7 @@ def _rehearse(plan: Plan) -> int:
     return bytes_needed(driver.shapes)
 
 
-def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
+def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> GivenRoute:
     space, typed = trial.env.action_space, []
     for number, action in enumerate(actions, 1):
         try:
@@ -161,7 +161,7 @@ def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> Solution:
         for step, sample in enumerate(attempt.samples)
     ]
     notable = [firing for firing in firings if firing.goals or firing.reward > 0]
-    return Solution(len(firings) - 1, attempt.samples[-1].ended, _total(attempt), notable)
+    return GivenRoute(len(firings) - 1, attempt.samples[-1].ended, _total(attempt), notable)
 
 
 def _typed(space: spaces.Space, action: Any) -> Any:

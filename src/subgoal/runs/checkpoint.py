@@ -31,7 +31,7 @@ class SeedNotes(msgspec.Struct):
     """Of the full evaluation that found these very weights at their target."""
 
 
-class Bookmark(msgspec.Struct):
+class Metadata(msgspec.Struct):
     """Where the rest of the run stood when the checkpoint was taken."""
 
     tables: dict[str, Mark] = {}
@@ -45,7 +45,7 @@ def most_seeds(shapes: State) -> int:
     return _LONGEST_HEADER // (entries + _BYTES_PER_SEED)
 
 
-def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
+def save(folder: Path, states: Mapping[int, State], metadata: Metadata) -> None:
     tensors: dict[str, np.ndarray] = {}
     for seed, state in states.items():
         if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.networks)):
@@ -56,11 +56,9 @@ def save(folder: Path, states: Mapping[int, State], bookmark: Bookmark) -> None:
         named = _named(state, f"{seed}").items()
         tensors |= {name: _storable(leaf) for name, leaf in named}
     checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
-    metadata = {"bookmark": bookmark, "checksums": checksums}
+    header = {"bookmark": metadata, "checksums": checksums}
     with replacing(folder / LATEST, keep_as=folder / PREVIOUS) as partial:
-        save_file(
-            tensors, partial, {k: msgspec.json.encode(v).decode() for k, v in metadata.items()}
-        )
+        save_file(tensors, partial, {k: msgspec.json.encode(v).decode() for k, v in header.items()})
 
 
 def find(folder: Path) -> Path | None:
@@ -79,10 +77,10 @@ class Checkpoint:
             # Unlike safetensors, this says why a file cannot be opened.
             path.open("rb").close()
             self._file: Any = safe_open(path, "numpy", backend="pread")
-            metadata = self._file.metadata()
-            bookmark = migration.upgrade_bookmark(msgspec.json.decode(metadata["bookmark"]))
-            self.bookmark = msgspec.convert(bookmark, Bookmark, str_keys=True)
-            self._checksums = msgspec.json.decode(metadata["checksums"])
+            header = self._file.metadata()
+            metadata = migration.upgrade_metadata(msgspec.json.decode(header["bookmark"]))
+            self.metadata = msgspec.convert(metadata, Metadata, str_keys=True)
+            self._checksums = msgspec.json.decode(header["checksums"])
 
     def __enter__(self) -> "Checkpoint":
         return self

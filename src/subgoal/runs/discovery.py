@@ -17,8 +17,8 @@ from subgoal.runs.outputs import refuse_unless_sealed, save_sealed
 from subgoal.runs.plan import whole_number
 from subgoal.settings.parsing import flatten, section
 from subgoal.tasks.goal_file import GoalEntry, format_goals
+from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
-from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
 
 _STEPS = 20_000
@@ -67,16 +67,16 @@ def discover(
     if others := [key for key in changes if not key.startswith("task.")]:
         raise UsageError(f"{others[0]} has no effect, as no agent is trained. Remove it.")
     found = dataclasses.replace(find_task(task, section(changes, "task")), goals=())
-    outline = survey(found).outline
+    spec = infer_spec(found).spec
     with found.make_env() as env:
-        reader = Reader(outline, *env.reset(seed=0))
+        reader = Reader(spec, *env.reset(seed=0))
         if not (reader.parts or reader.facts):
             raise _refusal(found, reader.unread)
         most = min(_MOST_STEPS, _MOST_READINGS // reader.width)
         moves = whole_number(
             "steps", min(_STEPS, most) if steps is None else steps, _FEWEST_STEPS, most
         )
-        menu = action_menu(outline.actions, env.action_space, seed)
+        menu = action_menu(spec.actions, env.action_space, seed)
         recording = explore(found, env, reader, menu, moves, seed)
     variables = find_variables(reader, recording)
     if variables.unread and not variables.any_change:

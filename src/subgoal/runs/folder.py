@@ -17,11 +17,11 @@ from subgoal import __version__
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs import migration
 from subgoal.runs.files import remove_partial_files, write_bytes, writing
-from subgoal.settings.outline import Actions, Outline
 from subgoal.settings.parsing import flatten, read_text, read_toml
 from subgoal.tasks.fingerprint import Fingerprint
 from subgoal.tasks.goal_file import GoalEntry
 from subgoal.tasks.observations import is_usual_grid
+from subgoal.tasks.spec import ActionSpec, TaskSpec
 
 FORMAT = 2
 MANIFEST, SETTINGS, SUMMARY, CURVE = "run.json", "settings.toml", "summary.json", "curve.png"
@@ -37,7 +37,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     env_id: str | None
     agent: str
     seeds: list[int]
-    outline: Outline
+    spec: TaskSpec = msgspec.field(name="outline")
     versions: dict[str, str]
     goals: tuple[GoalEntry, ...] = ()
     """Those of a goals file, which take the place of the task's own."""
@@ -164,13 +164,13 @@ def read_settings(folder: Path, manifest: Manifest) -> dict[str, Any]:
     return written | manifest.settings
 
 
-def outline_difference(stored: Outline, given: Outline, goals: bool = True) -> str | None:
+def spec_difference(stored: TaskSpec, given: TaskSpec, goals: bool = True) -> str | None:
     """What stops a network that was built for one task from serving another.
 
     Only what the task declares counts. The rest came from random play, and the stored one holds.
     """
 
-    def essentials(outline: Outline) -> dict[str, Any]:
+    def essentials(spec: TaskSpec) -> dict[str, Any]:
         # A grid that declares as many codes as are guessed for one is read the same either way.
         parts = [
             (
@@ -178,14 +178,14 @@ def outline_difference(stored: Outline, given: Outline, goals: bool = True) -> s
                 part.shape,
                 part.declared and not is_usual_grid(part) and (part.offset, part.scale),
             )
-            for part in outline.parts
+            for part in spec.parts
         ]
         return {
             "observations": parts,
-            "actions": _declared(outline.actions),
-            "action masks": outline.action_mask,
-            "goals": [goal.name for goal in outline.goals],
-            "goal settings": goals and (outline.goals, outline.choice_limit),
+            "actions": _declared(spec.actions),
+            "action masks": spec.action_mask,
+            "goals": [goal.name for goal in spec.goals],
+            "goal settings": goals and (spec.goals, spec.choice_limit),
         }
 
     before, now = essentials(stored), essentials(given)
@@ -195,7 +195,7 @@ def outline_difference(stored: Outline, given: Outline, goals: bool = True) -> s
     return None
 
 
-def _declared(actions: Actions) -> tuple[Any, ...]:
+def _declared(actions: ActionSpec) -> tuple[Any, ...]:
     if actions.parts:
         return actions.keys, [*map(_declared, actions.parts)]
     limits = (actions.low, actions.high) if actions.low else (actions.offset, actions.scale)

@@ -42,7 +42,7 @@ def upgrade_manifest(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
     return stored | {"format": 2, "settings": learned | inherited, "inherited": inherited}
 
 
-def upgrade_bookmark(stored: dict[str, Any]) -> dict[str, Any]:
+def upgrade_metadata(stored: dict[str, Any]) -> dict[str, Any]:
     if "table_bytes" not in stored:
         return stored
     tables = {

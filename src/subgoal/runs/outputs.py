@@ -17,7 +17,7 @@ from subgoal.runs.files import write_bytes, writing
 _RECORD = ".written.json"
 _SEAL = "# `subgoal {}` replaces this file only while it is unedited: {}"
 
-Record = dict[str, list[str]]
+Checksums = dict[str, list[str]]
 """For each file, the checksums of what we may have left in it."""
 
 
@@ -43,9 +43,9 @@ def save_outputs(folder: Path, files: Mapping[str, bytes | None]) -> None:
                 write_bytes(path, content)
 
 
-def read_record(folder: Path) -> Record:
+def read_record(folder: Path) -> Checksums:
     with contextlib.suppress(OSError, msgspec.MsgspecError):
-        return msgspec.json.decode((folder / _RECORD).read_bytes(), type=Record)
+        return msgspec.json.decode((folder / _RECORD).read_bytes(), type=Checksums)
     earlier = migration.unrecorded_outputs(folder)
     return {path.relative_to(folder).as_posix(): [_checksum(path.read_bytes())] for path in earlier}
 

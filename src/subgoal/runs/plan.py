@@ -12,14 +12,14 @@ import msgspec
 from subgoal.errors import UsageError
 from subgoal.runs import folder
 from subgoal.runs.folder import Manifest
-from subgoal.settings.catalogue import TASKS
 from subgoal.settings.parsing import build_record, flatten, section
 from subgoal.settings.records import Settings
 from subgoal.settings.resolution import as_tables, find_agent, learning_levels, resolve
+from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.fingerprint import fingerprint, first_edit, steady
 from subgoal.tasks.goal_file import GoalSource, goal_entries, with_goals
+from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
-from subgoal.tasks.survey import survey
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget
 
@@ -66,8 +66,8 @@ def make_plan(
         raise UsageError("Give a budget in steps or in episodes, not both.")
     found = with_goals(find_task(task, section(changes, "task")), goals)
     unused = fingerprint(found)
-    outline, step_seconds = survey(found)
-    resolved = resolve(agent, outline, changes)
+    spec, step_seconds = infer_spec(found)
+    resolved = resolve(agent, spec, changes)
     tables = _tables(resolved)
     built_in = TASKS.get(task) if isinstance(task, str) else None
     if built_in:
@@ -76,7 +76,7 @@ def make_plan(
     if steps is None and episodes is None:
         steps = found.steps
         if built_in:
-            unscripted = outline.choice_limit and "controller" in learning_levels(resolved, outline)
+            unscripted = spec.choice_limit and "controller" in learning_levels(resolved, spec)
             patience = max(preset.patience, _PATIENCE_WITHOUT_SCRIPTS if unscripted else 1)
             patience *= built_in.patience(record)
             steps, episodes = built_in.steps * patience or None, built_in.episodes * patience
@@ -87,14 +87,14 @@ def make_plan(
         env_id=found.env if isinstance(found.env, str) else None,
         agent=agent,
         seeds=list(range(seed, seed + seeds)),
-        outline=outline,
+        spec=spec,
         versions=folder.versions(),
         goals=goal_entries(found),
         settings=folder.learned_from(tables),
         fingerprint={} if built_in else steady(unused, fingerprint(found)),
     )
     budget = Budget(**{unit: whole_number(unit, amount, 1, _MAX_BUDGET)})
-    return Plan(found, manifest, resolved, tables, budget, step_seconds, changes, outline.rewards)
+    return Plan(found, manifest, resolved, tables, budget, step_seconds, changes, spec.rewards)
 
 
 def _tables(settings: Settings) -> dict[str, Any]:
@@ -119,20 +119,20 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
             raise refuse(f"{name} was {before}, not {now}")
     if stored.source in TASKS and stored.source != wanted.task:
         raise refuse(f"the task was {stored.source}, not {wanted.task}")
-    if difference := folder.outline_difference(stored.outline, wanted.outline):
+    if difference := folder.spec_difference(stored.spec, wanted.spec):
         raise refuse(difference)
     for was, given in itertools.zip_longest(stored.goals, wanted.goals):
         if was != given:
             raise refuse(f"goal {(was or given).name!r} had other tests")
     for trait, words in _TRAITS.items():
-        if (had := getattr(stored.outline, trait)) != getattr(wanted.outline, trait):
+        if (had := getattr(stored.spec, trait)) != getattr(wanted.spec, trait):
             raise refuse(f"its task {'had' if had else 'did not have'} {words}")
-    edit, outline = task_edit(stored, wanted), stored.outline
+    edit, spec = task_edit(stored, wanted), stored.spec
     if edit and not plan.settings.run.allow_changed_task:
         raise changed_task(path, edit)
     if edit:
-        outline = msgspec.structs.replace(outline, max_steps=wanted.outline.max_steps)
-    settings = resolve(wanted.agent, outline, plan.changes, stored.inherited)
+        spec = msgspec.structs.replace(spec, max_steps=wanted.spec.max_steps)
+    settings = resolve(wanted.agent, spec, plan.changes, stored.inherited)
     tables = {name: plan.tables[name] for name in plan.tables if name == "task"} | _tables(settings)
     old, new = folder.read_settings(path, stored), folder.learned_from(tables)
     for key in sorted(old.keys() & new.keys() - ({"training.max_steps"} if edit else set())):
@@ -140,13 +140,13 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
             raise refuse(f"{key} was {old[key]!r}, not {new[key]!r}")
     # A counter that earlier training has moved is left out, as it was then.
     known = wanted.fingerprint if edit or not stored.fingerprint else stored.fingerprint
-    manifest = msgspec.structs.replace(stored, outline=outline, settings=new, fingerprint=known)
+    manifest = msgspec.structs.replace(stored, spec=spec, settings=new, fingerprint=known)
     return replace(plan, manifest=manifest, settings=settings, tables=tables, edited=bool(edit))
 
 
 def task_edit(stored: Manifest, wanted: Manifest) -> str | None:
     """What in a task has changed since a run began, though the run's networks still fit it."""
-    if stored.outline.max_steps not in (None, wanted.outline.max_steps):
+    if stored.spec.max_steps not in (None, wanted.spec.max_steps):
         return "the time limit"
     return first_edit(stored.fingerprint, wanted.fingerprint)
 

@@ -19,21 +19,21 @@ from subgoal.runs.checkpoint import Checkpoint
 from subgoal.runs.monitors import evaluation_progress
 from subgoal.runs.plan import whole_number
 from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, headers, read_table
-from subgoal.settings.catalogue import TASKS
-from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import section
 from subgoal.settings.records import LONGEST_EPISODE, TrainingSettings
 from subgoal.settings.resolution import build_settings
+from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.goal_file import with_goals
+from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
-from subgoal.tasks.survey import survey
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 from subgoal.training.driver import closing
 from subgoal.training.evaluation import Candidate, SeedResult, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import make_driver
 from subgoal.training.state import count_weights, new_learning
-from subgoal.training.steps import Manner
+from subgoal.training.steps import EvaluationMode
 
 _MAX_EPISODES = 10_000_000
 
@@ -47,22 +47,20 @@ class Summary(msgspec.Struct):
 
 
 class Run:
-    """Attributes: `path`, `seeds`, `manifest`, `outline` and `settings` describe it."""
+    """Attributes: `path`, `seeds`, `manifest`, `spec` and `settings` describe it."""
 
-    def __init__(
-        self, path: Path, task: Task | None = None, outline: Outline | None = None
-    ) -> None:
-        """`outline` is that of `task`, which may differ from the trained one in its time limit."""
+    def __init__(self, path: Path, task: Task | None = None, spec: TaskSpec | None = None) -> None:
+        """`spec` is that of `task`, which may differ from the trained one in its time limit."""
         self.path, self.manifest = path, folder.read_manifest(path)
-        self.seeds, self.outline = self.manifest.seeds, self.manifest.outline
+        self.seeds, self.spec = self.manifest.seeds, self.manifest.spec
         self.stored_settings = folder.read_settings(path, self.manifest)
         adapted: dict[str, object] = {}
-        if outline and outline.max_steps != self.outline.max_steps:
-            self.outline = msgspec.structs.replace(self.outline, max_steps=outline.max_steps)
+        if spec and spec.max_steps != self.spec.max_steps:
+            self.spec = msgspec.structs.replace(self.spec, max_steps=spec.max_steps)
             adapted["training.max_steps"] = min(
-                outline.max_steps or TrainingSettings().max_steps, LONGEST_EPISODE
+                spec.max_steps or TrainingSettings().max_steps, LONGEST_EPISODE
             )
-        if outline and not outline.compiled:
+        if spec and not spec.compiled:
             adapted["training.driver"] = "host"
         self.settings = build_settings(self.stored_settings | adapted)
         self._task = task
@@ -72,7 +70,7 @@ class Run:
 
     @cached_property
     def agent(self) -> Agent:
-        return Agent(self.settings, self.outline)
+        return Agent(self.settings, self.spec)
 
     @cached_property
     def known_task(self) -> Task | None:
@@ -156,8 +154,8 @@ class Run:
         With an `order` of goals the controller plays alone. It pursues each until it is reached,
         and then the task's own reward if it has learned to, or else the last goal.
         """
-        manner = Manner(sample, () if order is None else self._number_goals(order))
-        seconds = survey(self.task).step_seconds
+        mode = EvaluationMode(sample, () if order is None else self._number_goals(order))
+        seconds = infer_spec(self.task).step_seconds
         if episodes is None:
             episodes = default_episodes(seconds, self.task.compiled)
         episodes = whole_number("episodes", episodes, 1, _MAX_EPISODES)
@@ -165,20 +163,20 @@ class Run:
         with Checkpoint(self.path) as saved:
             for seed in self.seeds:
                 networks = self.agent.deployed(saved.read(self._blank_learning, f"{seed}/learning"))
-                notes = saved.bookmark.seeds.get(seed) if manner == Manner() else None
+                notes = saved.metadata.seeds.get(seed) if mode == EvaluationMode() else None
                 returns = notes.recent_returns if notes else ()
                 candidates[seed] = Candidate(networks, training_returns=returns)
                 counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
                 trained[seed] = jax.tree.map(int, saved.read(counts, f"{seed}/experience/progress"))
         ticker = evaluation_progress() if progress else None
         with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
-            found = evaluate(driver, self.agent, candidates, episodes, "later", manner, ticker)
+            found = evaluate(driver, self.agent, candidates, episodes, "later", mode, ticker)
         return [evaluation.of_seed(seed, **trained[seed]) for seed, evaluation in found.items()]
 
     def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
         if not self.settings.goals.hierarchy:
             raise UsageError(f"{self.path} holds a flat agent, which cannot be given goals.")
-        names = [self.outline.goal_names[goal] for goal in self.agent.levels[0].goals]
+        names = [self.spec.goal_names[goal] for goal in self.agent.levels[0].goals]
         for name in order or [""]:
             if name not in names:
                 raise unknown("goal", name, names)
@@ -200,7 +198,7 @@ class Run:
 
     def _table(self, name: str, only: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         with Checkpoint(self.path) as saved:
-            mark = saved.bookmark.tables[name]
+            mark = saved.metadata.tables[name]
         return read_table(self.path / name, headers(self.agent)[name], mark, only)
 
 
@@ -212,7 +210,7 @@ def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
     same = task == run.manifest.source
     found = find_task(task, section(run.stored_settings, "task") if same else None)
     found = with_goals(found, run.manifest.goals or None)
-    outline = survey(found).outline
-    if difference := folder.outline_difference(run.outline, outline):
+    spec = infer_spec(found).spec
+    if difference := folder.spec_difference(run.spec, spec):
         raise UsageError(f"{path} was trained on another task: {difference}. Pass that task.")
-    return Run(run.path, found, outline)
+    return Run(run.path, found, spec)

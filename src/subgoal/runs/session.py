@@ -11,10 +11,10 @@ from pathlib import Path
 from subgoal.agents.agent import Agent
 from subgoal.agents.tally import columns
 from subgoal.runs import checkpoint
-from subgoal.runs.checkpoint import Bookmark, SeedNotes
-from subgoal.runs.lane import Lane
+from subgoal.runs.checkpoint import Metadata, SeedNotes
 from subgoal.runs.monitors import Callback, Monitor, Status
 from subgoal.runs.plan import Plan
+from subgoal.runs.seed_state import SeedState
 from subgoal.runs.tables import EVALUATIONS, TIMING, Tables
 from subgoal.training.driver import Budget, Chunk, Driver, Group, Ticker
 from subgoal.training.evaluation import Candidate, Evaluation, Occasion, default_episodes, evaluate
@@ -36,18 +36,18 @@ class Session:
         agent: Agent,
         driver: Driver,
         groups: Sequence[Group],
-        bookmark: Bookmark,
+        metadata: Metadata,
     ) -> None:
         self.plan, self.path, self.agent = plan, path, agent
         self.driver, self.groups = driver, groups
-        self.lanes = {
-            seed: Lane(group, index, bookmark.seeds.get(seed, SeedNotes()))
+        self.seeds = {
+            seed: SeedState(group, index, metadata.seeds.get(seed, SeedNotes()))
             for group in groups
             for index, seed in enumerate(group.seeds)
         }
-        self._tables = Tables(path, agent, bookmark.tables)
-        self._began = time.monotonic() - bookmark.seconds
-        self._return_column = columns(agent.outline).index("return")
+        self._tables = Tables(path, agent, metadata.tables)
+        self._began = time.monotonic() - metadata.seconds
+        self._return_column = columns(agent.spec).index("return")
 
     @property
     def seconds(self) -> float:
@@ -65,16 +65,16 @@ class Session:
         `log` is told only of what a checkpoint holds, so that a resumed run repeats nothing.
         """
         wanted = math.inf if target is None else target
-        for lane in self.lanes.values():
-            confirmed = lane.confirmed_return is not None and lane.confirmed_return >= wanted
-            if confirmed or lane.has_spent(self.plan.budget):
-                lane.stop()
+        for state in self.seeds.values():
+            confirmed = state.confirmed_return is not None and state.confirmed_return >= wanted
+            if confirmed or state.has_spent(self.plan.budget):
+                state.stop()
         marks = self.plan.settings.run.evaluations or 1
         interval = self.plan.settings.run.checkpoint_seconds
         next_save, unsaved, compiled = self.seconds + interval, list[Status](), False
         with _deferred_interrupt() as interrupted:
             while not interrupted.is_set() and (active := self._active()):
-                stages = {lane.seed: lane.next_stage(self.plan.budget, marks) for lane in active}
+                stages = {state.seed: state.next_stage(self.plan.budget, marks) for state in active}
                 chunks, compiled = self._advance(stages, compiled), True
                 unsaved += (statuses := self._record(chunks, stages))
                 if monitor:
@@ -89,42 +89,42 @@ class Session:
             raise KeyboardInterrupt
 
     def evaluate(
-        self, lanes: Sequence[Lane], occasion: Occasion, ticker: Ticker | None = None
+        self, seeds: Sequence[SeedState], occasion: Occasion, ticker: Ticker | None = None
     ) -> dict[int, Evaluation]:
         """In full. Unless the user gave a number of episodes, it costs a share of training."""
         plan, given = self.plan, self.plan.settings.run.evaluation_episodes
         episodes = given or default_episodes(plan.step_seconds, plan.task.compiled)
         least = _LEAST_EVALUATION_STEPS[plan.settings.training.driver]
         candidates = {
-            lane.seed: Candidate(
-                self.agent.deployed(lane.state.learning),
-                math.inf if given else max(least, _EVALUATION_SHARE * lane.steps),
-                lane.notes.recent_returns if occasion == "final" else (),
+            state.seed: Candidate(
+                self.agent.deployed(state.arrays.learning),
+                math.inf if given else max(least, _EVALUATION_SHARE * state.steps),
+                state.notes.recent_returns if occasion == "final" else (),
             )
-            for lane in lanes
+            for state in seeds
         }
         return evaluate(self.driver, self.agent, candidates, episodes, occasion, ticker=ticker)
 
-    def _evaluate_briefly(self, lanes: Sequence[Lane]) -> dict[int, Evaluation]:
+    def _evaluate_briefly(self, seeds: Sequence[SeedState]) -> dict[int, Evaluation]:
         """A seed whose long episodes have used up its allowance is passed over for now."""
         settings, candidates = self.plan.settings, {}
         given, driver = settings.run.interim_episodes, settings.training.driver
-        for lane in lanes:
-            allowance = _LEAST_EVALUATION_STEPS[driver] / 2 + _EVALUATION_SHARE * lane.steps
-            left = math.inf if given else allowance - lane.interim_steps
+        for state in seeds:
+            allowance = _LEAST_EVALUATION_STEPS[driver] / 2 + _EVALUATION_SHARE * state.steps
+            left = math.inf if given else allowance - state.interim_steps
             if left > 0:
-                candidates[lane.seed] = Candidate(self.agent.deployed(lane.state.learning), left)
+                candidates[state.seed] = Candidate(self.agent.deployed(state.arrays.learning), left)
         episodes = given or _INTERIM_EPISODES[driver]
         found, rows = evaluate(self.driver, self.agent, candidates, episodes, "interim"), []
         for seed, each in found.items():
-            self.lanes[seed].interim_steps += each.length * each.evaluated
+            self.seeds[seed].interim_steps += each.length * each.evaluated
             success = math.nan if each.success is None else each.success
-            rows.append((*self.lanes[seed].counts, each.mean_return, success))
+            rows.append((*self.seeds[seed].counts, each.mean_return, success))
         self._tables.append(EVALUATIONS, rows)
         return found
 
-    def _active(self) -> list[Lane]:
-        return [lane for lane in self.lanes.values() if lane.active]
+    def _active(self) -> list[SeedState]:
+        return [state for state in self.seeds.values() if state.active]
 
     def _advance(self, stages: dict[int, Budget], compiled: bool) -> dict[int, Chunk]:
         def advance(group: Group) -> dict[int, Chunk]:
@@ -138,24 +138,26 @@ class Session:
         }
 
     def _record(self, chunks: dict[int, Chunk], stages: dict[int, Budget]) -> list[Status]:
-        lanes = [self.lanes[seed] for seed in chunks]
-        for lane, chunk in zip(lanes, chunks.values(), strict=True):
-            lane.record(chunk, self._return_column)
+        seeds = [self.seeds[seed] for seed in chunks]
+        for state, chunk in zip(seeds, chunks.values(), strict=True):
+            state.record(chunk, self._return_column)
         self._tables.add_episodes(chunks)
-        self._tables.append(TIMING, [(*lane.counts, self.seconds) for lane in lanes])
+        self._tables.append(TIMING, [(*state.counts, self.seconds) for state in seeds])
         settings = self.plan.settings
         due = [
-            lane for lane in lanes if settings.run.evaluations and lane.has_spent(stages[lane.seed])
+            state
+            for state in seeds
+            if settings.run.evaluations and state.has_spent(stages[state.seed])
         ]
         evaluations = self._evaluate_briefly(due)
         return [
             Status(
-                *lane.counts,
+                *state.counts,
                 seconds=self.seconds,
-                recent_return=lane.recent_return,
-                evaluation=evaluations.get(lane.seed),
+                recent_return=state.recent_return,
+                evaluation=evaluations.get(state.seed),
             )
-            for lane in lanes
+            for state in seeds
         ]
 
     def _stop_finished(
@@ -163,24 +165,24 @@ class Session:
     ) -> None:
         hopeful = []
         for status in statuses:
-            lane = self.lanes[status.seed]
-            if (callback and callback(status)) or lane.has_spent(self.plan.budget):
-                lane.stop()
+            state = self.seeds[status.seed]
+            if (callback and callback(status)) or state.has_spent(self.plan.budget):
+                state.stop()
             elif status.evaluation and status.evaluation.mean_return >= wanted:
-                hopeful.append(lane)
+                hopeful.append(state)
         # A short evaluation can be lucky, so a full one has to agree.
         for seed, full in self.evaluate(hopeful, "later").items():
             if full.mean_return >= wanted:
-                self.lanes[seed].confirmed_return = full.mean_return
-                self.lanes[seed].stop()
+                self.seeds[seed].confirmed_return = full.mean_return
+                self.seeds[seed].stop()
 
     def _save(self, log: Monitor | None, unsaved: list[Status]) -> float:
         """Returns the seconds that it took."""
-        start, lanes = self.seconds, self.lanes.items()
-        bookmark = Bookmark(
-            self._tables.secure(), start, {seed: lane.notes for seed, lane in lanes}
+        start, seeds = self.seconds, self.seeds.items()
+        metadata = Metadata(
+            self._tables.secure(), start, {seed: state.notes for seed, state in seeds}
         )
-        checkpoint.save(self.path, {seed: lane.state for seed, lane in lanes}, bookmark)
+        checkpoint.save(self.path, {seed: state.arrays for seed, state in seeds}, metadata)
         if log:
             log(unsaved)
         unsaved.clear()

@@ -9,9 +9,9 @@ import msgspec
 from subgoal.agents.agent import Agent
 from subgoal.errors import UsageError
 from subgoal.machine import free_bytes
-from subgoal.networks.blanks import blanks_like, widen
+from subgoal.networks.zeros import widen, zeros_like
 from subgoal.runs import checkpoint, folder
-from subgoal.runs.checkpoint import Bookmark, Checkpoint
+from subgoal.runs.checkpoint import Checkpoint, Metadata
 from subgoal.runs.plan import Plan
 from subgoal.runs.run import Run, load
 from subgoal.training.state import State, controller_from, new_state
@@ -42,51 +42,52 @@ def refuse_if_too_large(plan: Plan, shapes: State) -> None:
         )
 
 
-def find_donor(plan: Plan) -> Run | None:
+def find_pretrained(plan: Plan) -> Run | None:
     """The run that `controller.start_from` names."""
     if not (source := plan.settings.controller.start_from):
         return None
-    donor = load(Path(source).expanduser())
-    if difference := folder.outline_difference(donor.outline, plan.manifest.outline, goals=False):
+    pretrained = load(Path(source).expanduser())
+    if difference := folder.spec_difference(pretrained.spec, plan.manifest.spec, goals=False):
         raise UsageError(f"The controller in {source} cannot serve this task: {difference}.")
-    return donor
+    return pretrained
 
 
-def with_donor_scaling(plan: Plan, donor: Run) -> folder.Manifest:
+def with_pretrained_scaling(plan: Plan, pretrained: Run) -> folder.Manifest:
     """A controller must go on reading observations, and scaling actions, as it learned to."""
-    learned = {"parts": donor.outline.parts, "actions": donor.outline.actions}
-    outline = msgspec.structs.replace(plan.manifest.outline, **learned)
-    return msgspec.structs.replace(plan.manifest, outline=outline)
+    learned = {"parts": pretrained.spec.parts, "actions": pretrained.spec.actions}
+    spec = msgspec.structs.replace(plan.manifest.spec, **learned)
+    return msgspec.structs.replace(plan.manifest, spec=spec)
 
 
-def new_states(plan: Plan, agent: Agent, shapes: State, donor: Run | None) -> list[State]:
+def new_states(plan: Plan, agent: Agent, shapes: State, pretrained: Run | None) -> list[State]:
     states = [new_state(agent, seed, shapes) for seed in plan.manifest.seeds]
-    if donor is None:
+    if pretrained is None:
         return states
     for index, state in enumerate(states):
-        given, own = donor.learning(donor.seeds[index % len(donor.seeds)])[0], state.learning[0]
+        given, own = (
+            pretrained.learning(pretrained.seeds[index % len(pretrained.seeds)])[0],
+            state.learning[0],
+        )
         if not (given and own and eqx.tree_equal(widen(given.network), widen(own.network))):
             raise UsageError(
-                f"The controller in {donor.path} does not fit this agent. Give the same "
+                f"The controller in {pretrained.path} does not fit this agent. Give the same "
                 "controller.* network settings and goals.own_goal as that run has."
             )
-        if donor.settings.controller.learner == plan.settings.controller.learner:
+        if pretrained.settings.controller.learner == plan.settings.controller.learner:
             own = own._replace(network=given.network, extra=given.extra)
         else:
-            # Its own target or averaged network has to start from the donor's too.
-            own = controller_from(agent, donor.agent.levels[0].learner.deployed(given))
+            # Its own target or averaged network has to start from the pretrained's too.
+            own = controller_from(agent, pretrained.agent.levels[0].learner.deployed(given))
         states[index] = state._replace(learning=(own, *state.learning[1:]))
     return states
 
 
-def resumed_states(plan: Plan, path: Path, shapes: State) -> tuple[list[State], Bookmark]:
+def resumed_states(plan: Plan, path: Path, shapes: State) -> tuple[list[State], Metadata]:
     """After an edit to the task, episodes in flight and what was measured on it are given up."""
     seeds = plan.manifest.seeds
     with Checkpoint(path) as saved:
         if not plan.edited:
-            return [saved.read(shapes, str(seed), to_device=True) for seed in seeds], saved.bookmark
+            return [saved.read(shapes, str(seed), to_device=True) for seed in seeds], saved.metadata
         states = [saved.read(shapes._replace(worlds=None), str(seed)) for seed in seeds]
-    states = [
-        each.without_episodes()._replace(worlds=blanks_like(shapes.worlds)) for each in states
-    ]
-    return states, msgspec.structs.replace(saved.bookmark, seeds={})
+    states = [each.without_episodes()._replace(worlds=zeros_like(shapes.worlds)) for each in states]
+    return states, msgspec.structs.replace(saved.metadata, seeds={})

@@ -19,7 +19,7 @@ METRICS, EVALUATIONS, TIMING = "metrics.csv", "evaluations.csv", "timing.csv"
 
 def headers(agent: Agent) -> dict[str, list[str]]:
     """An episode's row has only the columns that mean something for the agent."""
-    episode = [name for name in columns(agent.outline) if _applies(agent, name)]
+    episode = [name for name in columns(agent.spec) if _applies(agent, name)]
     counts = ["seed", "steps", "episodes"]
     return {
         METRICS: ["seed", "episode", "steps", *episode],
@@ -33,7 +33,7 @@ class Tables:
 
     def __init__(self, folder: Path, agent: Agent, marks: Mapping[str, Mark]) -> None:
         self._folder, self._headers = folder, headers(agent)
-        self._kept = list(map(columns(agent.outline).index, self._headers[METRICS][3:]))
+        self._kept = list(map(columns(agent.spec).index, self._headers[METRICS][3:]))
         texts = {
             name: saved_text(folder / name, header, marks[name]) if marks else format_header(header)
             for name, header in self._headers.items()
@@ -70,8 +70,8 @@ def _applies(agent: Agent, column: str) -> bool:
     if count in ("length", "return", "reward"):
         return True
     if count == "success":
-        return agent.outline.has_success
-    own = goal == agent.outline.goal_names[-1]
+        return agent.spec.has_success
+    own = goal == agent.spec.goal_names[-1]
     if count in ("met", "return_after"):
         return not own
     return agent.goals.hierarchy and (agent.goals.own_goal or not own)

@@ -14,7 +14,7 @@ from subgoal.agents.agent import Agent
 from subgoal.analysis.checking.findings import unread_text
 from subgoal.errors import UsageError, import_extra
 from subgoal.runs import checkpoint, folder, migration, outputs, starting
-from subgoal.runs.checkpoint import Bookmark
+from subgoal.runs.checkpoint import Metadata
 from subgoal.runs.curve import draw_curve
 from subgoal.runs.monitors import Callback, evaluation_progress, progress_bar, tensorboard
 from subgoal.runs.plan import Plan, continue_plan, make_plan
@@ -72,7 +72,7 @@ def train(
     )
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
-    for finding in unread_text(plan.manifest.outline):
+    for finding in unread_text(plan.manifest.spec):
         print(finding.message, file=sys.stderr)
     run = carry_out(plan, path, target, callback, progress, _say_how_to_resume)
     try:
@@ -92,24 +92,26 @@ def carry_out(
 ) -> Run:
     if plan.settings.run.tensorboard:
         import_extra("tensorboardX", "tensorboard")
-    donor = None
+    pretrained = None
     if path and checkpoint.find(path):
         plan = continue_plan(plan, path)
-    elif donor := starting.find_donor(plan):
-        plan = dataclasses.replace(plan, manifest=starting.with_donor_scaling(plan, donor))
+    elif pretrained := starting.find_pretrained(plan):
+        plan = dataclasses.replace(
+            plan, manifest=starting.with_pretrained_scaling(plan, pretrained)
+        )
     manifest = plan.manifest
-    agent = Agent(plan.settings, manifest.outline)
+    agent = Agent(plan.settings, manifest.spec)
     driver = make_driver(
-        plan.task, agent, plan.settings, plan.step_seconds, plan.rewards + manifest.outline.rewards
+        plan.task, agent, plan.settings, plan.step_seconds, plan.rewards + manifest.spec.rewards
     )
     starting.refuse_if_too_large(plan, driver.shapes)
-    states, bookmark = starting.new_states(plan, agent, driver.shapes, donor), Bookmark()
+    states, metadata = starting.new_states(plan, agent, driver.shapes, pretrained), Metadata()
 
     title = f"{manifest.task} {manifest.agent}"
     path = path or folder.unused_folder(Path("runs"), title)
     with folder.sole_writer(path), closing(driver), contextlib.ExitStack() as stack:
         if saved := checkpoint.find(path):
-            states, bookmark = starting.resumed_states(plan, path, driver.shapes)
+            states, metadata = starting.resumed_states(plan, path, driver.shapes)
             outputs.save_outputs(path, {})
             migration.keep_originals(path, saved)
         elif (path / folder.SUMMARY).exists():
@@ -121,7 +123,7 @@ def carry_out(
             folder.write_description(path, manifest, plan.tables)
         groups = [stack.enter_context(closing(group)) for group in driver.groups(states)]
         del states
-        session = Session(plan, path, agent, driver, groups, bookmark)
+        session = Session(plan, path, agent, driver, groups, metadata)
         # Only now is it sure that the run can go on.
         (path / folder.SUMMARY).unlink(missing_ok=True)
         folder.write_description(path, manifest, plan.tables)
@@ -152,11 +154,11 @@ def _say_how_to_resume(path: Path) -> None:
 
 
 def _summarise(session: Session, progress: bool) -> Summary:
-    lanes, manifest = session.lanes, session.plan.manifest
+    seeds, manifest = session.seeds, session.plan.manifest
     seconds, ticker = session.seconds, evaluation_progress() if progress else None
     results = [
-        evaluation.of_seed(seed, lanes[seed].steps, lanes[seed].episodes)
-        for seed, evaluation in session.evaluate(list(lanes.values()), "final", ticker).items()
+        evaluation.of_seed(seed, seeds[seed].steps, seeds[seed].episodes)
+        for seed, evaluation in session.evaluate(list(seeds.values()), "final", ticker).items()
     ]
-    findings = list(unread_text(manifest.outline))
+    findings = list(unread_text(manifest.spec))
     return Summary(manifest.task, manifest.agent, seconds, results, findings)

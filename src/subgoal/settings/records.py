@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
-from subgoal.settings.catalogue import Record
+
+class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The base of what is read from a file and checked."""
 
 
 def _about(description: str, **bounds: Any) -> Meta:

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from subgoal.errors import UsageError, unknown
-from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import build_record, section
 from subgoal.settings.presets import AGENTS, Preset, Trait
 from subgoal.settings.records import (
@@ -17,6 +16,7 @@ from subgoal.settings.records import (
     LevelSettings,
     Settings,
 )
+from subgoal.tasks.spec import TaskSpec
 
 _SCRIPTED_MAX_STEPS = 1_000_000
 _RESTARTS = 0.75
@@ -30,7 +30,7 @@ def find_agent(name: str) -> Preset:
 
 def resolve(
     agent: str,
-    outline: Outline,
+    spec: TaskSpec,
     changes: Mapping[str, Any],
     inherited: Mapping[str, Any] | None = None,
 ) -> Settings:
@@ -39,17 +39,17 @@ def resolve(
     `inherited` are the defaults of the release that began a run, where today's differ.
     """
     preset = find_agent(agent)
-    values = _task_defaults(outline) | dict(preset.settings)
+    values = _task_defaults(spec) | dict(preset.settings)
     early = build_settings(values | dict(changes))
-    hierarchy = bool(outline.goals) and early.goals.hierarchy
-    traits = _traits(outline, early, scripts=hierarchy and early.controller.kind == "scripted")
+    hierarchy = bool(spec.goals) and early.goals.hierarchy
+    traits = _traits(spec, early, scripts=hierarchy and early.controller.kind == "scripted")
     if "as published" in traits and "as published" not in preset.when:
         raise UsageError(f"training.as_published is for the thesis's agents, not {agent}.")
-    if outline.choice_limit:
+    if spec.choice_limit:
         values["goals.offer_held"] = True
     if "scripted" in traits:
         values |= {"goals.timeout": 0, "goals.own_goal": False}
-        if outline.compiled:
+        if spec.compiled:
             # The limit on choices ends these episodes; the limit on moves is for other agents.
             values["training.max_steps"] = _SCRIPTED_MAX_STEPS
     if not hierarchy:
@@ -59,13 +59,13 @@ def resolve(
             values |= further
     for key in ("meta.reward", "controller.reward"):
         # A preset names its source's reward, which only that source's tasks publish.
-        if values.get(key) not in outline.rewards:
+        if values.get(key) not in spec.rewards:
             values[key] = "task"
     values |= inherited or {}
     values |= _following_envs(build_settings(values | dict(changes)), changes)
     settings = build_settings(values | dict(changes))
     _refuse_unread(agent, settings, changes)
-    _check(settings, outline)
+    _check(settings, spec)
     return settings
 
 
@@ -110,46 +110,44 @@ def _reads(learner: str, key: str) -> bool:
     return key in LEARNER_SETTINGS[learner] or not special
 
 
-def learning_levels(settings: Settings, outline: Outline) -> dict[str, LevelSettings]:
+def learning_levels(settings: Settings, spec: TaskSpec) -> dict[str, LevelSettings]:
     """The levels that have a network, by their section's name."""
     levels: dict[str, LevelSettings] = {}
     scripted = settings.controller.kind == "scripted" and not settings.goals.own_goal
-    if not (scripted and _all_scripted(settings, outline)):
+    if not (scripted and _all_scripted(settings, spec)):
         levels["controller"] = settings.controller
     if settings.goals.hierarchy:
         levels["meta"] = settings.meta
     return levels
 
 
-def goal_heights(settings: Settings, outline: Outline) -> list[int]:
+def goal_heights(settings: Settings, spec: TaskSpec) -> list[int]:
     """The height of the level that pursues each goal, in this agent."""
-    return [goal.height * settings.goals.nested for goal in outline.goals]
+    return [goal.height * settings.goals.nested for goal in spec.goals]
 
 
-def _all_scripted(settings: Settings, outline: Outline) -> bool:
-    pairs = zip(outline.goals, goal_heights(settings, outline), strict=True)
+def _all_scripted(settings: Settings, spec: TaskSpec) -> bool:
+    pairs = zip(spec.goals, goal_heights(settings, spec), strict=True)
     return all(goal.scripted for goal, height in pairs if height == 0)
 
 
-def _task_defaults(outline: Outline) -> dict[str, Any]:
-    scripts = any(goal.scripted for goal in outline.goals)
+def _task_defaults(spec: TaskSpec) -> dict[str, Any]:
+    scripts = any(goal.scripted for goal in spec.goals)
     return {
         "controller.kind": "scripted" if scripts else "learned",
-        "training.driver": "compiled" if outline.compiled and not outline.has_places else "host",
-        "training.restarts": _RESTARTS * outline.has_places,
-    } | (
-        {"training.max_steps": min(outline.max_steps, LONGEST_EPISODE)} if outline.max_steps else {}
-    )
+        "training.driver": "compiled" if spec.compiled and not spec.has_places else "host",
+        "training.restarts": _RESTARTS * spec.has_places,
+    } | ({"training.max_steps": min(spec.max_steps, LONGEST_EPISODE)} if spec.max_steps else {})
 
 
-def _traits(outline: Outline, settings: Settings, scripts: bool) -> set[Trait]:
-    limited = outline.choice_limit is not None
-    scripted = scripts and limited and _all_scripted(settings, outline)
+def _traits(spec: TaskSpec, settings: Settings, scripts: bool) -> set[Trait]:
+    limited = spec.choice_limit is not None
+    scripted = scripts and limited and _all_scripted(settings, spec)
     holds: dict[Trait, bool] = {
-        "compiled": outline.compiled,
-        "images": any(part.kind == "image" for part in outline.parts),
+        "compiled": spec.compiled,
+        "images": any(part.kind == "image" for part in spec.parts),
         "scripted": scripted,
-        "places": outline.has_places,
+        "places": spec.has_places,
         "as published": settings.training.as_published,
     }
     return {trait for trait in holds if holds[trait]}
@@ -173,35 +171,35 @@ def _refuse_unread(agent: str, settings: Settings, changes: Mapping[str, Any]) -
                 )
 
 
-def _check(settings: Settings, outline: Outline) -> None:
+def _check(settings: Settings, spec: TaskSpec) -> None:
     controller, goals = settings.controller, settings.goals
-    if goals.hierarchy and not outline.goals:
+    if goals.hierarchy and not spec.goals:
         raise UsageError("goals.hierarchy needs a task with goals. Give the task some.")
-    scripts = goals.hierarchy and any(goal.scripted for goal in outline.goals)
+    scripts = goals.hierarchy and any(goal.scripted for goal in spec.goals)
     if controller.kind == "scripted" and not scripts:
         raise UsageError(
             "controller.kind=scripted needs a hierarchical agent and a goal with a `controller`. "
             "Use controller.kind=learned."
         )
-    if settings.training.driver == "compiled" and not outline.compiled:
+    if settings.training.driver == "compiled" and not spec.compiled:
         raise UsageError("training.driver=compiled needs a task written in JAX. Use host.")
-    restartable = outline.has_places and settings.training.driver == "host"
+    restartable = spec.has_places and settings.training.driver == "host"
     if settings.training.restarts and not restartable:
         raise UsageError("training.restarts needs a task with a `place`, and training.driver=host.")
     if settings.run.single_instance and settings.training.envs > 1:
         raise UsageError("run.single_instance needs training.envs=1. Set that alone.")
     if controller.frozen and not (controller.start_from and goals.hierarchy):
         raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
-    for name, level in learning_levels(settings, outline).items():
-        _check_level(name, level, settings, outline)
+    for name, level in learning_levels(settings, spec).items():
+        _check_level(name, level, settings, spec)
 
 
-def _check_level(name: str, level: LevelSettings, settings: Settings, outline: Outline) -> None:
+def _check_level(name: str, level: LevelSettings, settings: Settings, spec: TaskSpec) -> None:
     training = settings.training
-    if level.reward not in outline.rewards:
-        raise unknown(f"{name}.reward", level.reward, outline.rewards)
+    if level.reward not in spec.rewards:
+        raise unknown(f"{name}.reward", level.reward, spec.rewards)
     memory_below = name == "meta" and settings.controller.memory != "none"
-    memory_below = memory_below and "controller" in learning_levels(settings, outline)
+    memory_below = memory_below and "controller" in learning_levels(settings, spec)
     if not ("observation" in level.sees or ("memory below" in level.sees and memory_below)):
         raise UsageError(
             f"{name}.sees needs 'observation', or 'memory below' over a learned controller with "
@@ -214,12 +212,12 @@ def _check_level(name: str, level: LevelSettings, settings: Settings, outline: O
         )
     if level.learner != "q":
         return
-    if name == "controller" and outline.actions.kind != "discrete":
+    if name == "controller" and spec.actions.kind != "discrete":
         raise UsageError(
-            f"Q-learning needs Discrete actions, and these are {outline.actions.kind}. "
+            f"Q-learning needs Discrete actions, and these are {spec.actions.kind}. "
             "Use a policy-gradient agent such as rh-ppo."
         )
-    longest = (name == "meta" and outline.choice_limit) or training.max_steps
+    longest = (name == "meta" and spec.choice_limit) or training.max_steps
     if level.trace_length > longest:
         raise UsageError(
             f"{name}.trace_length is {level.trace_length}, but no episode is longer than "

@@ -10,12 +10,12 @@ from subgoal.agents.tally import columns
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs.folder import learned_from
 from subgoal.runs.plan import Plan, make_plan
-from subgoal.settings.outline import Outline
 from subgoal.settings.parsing import flatten
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.settings.resolution import as_tables, resolve
 from subgoal.studies.cells import Cell
 from subgoal.studies.design import Design
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 
 Source = str | Task
@@ -42,14 +42,14 @@ class Resolver:
             self._plans[key] = make_plan(self.sources[task], DEFAULT_AGENT, settings=settings)
         return self._plans[key]
 
-    def outline(self, cell: Cell) -> Outline:
-        return self.plan(cell).manifest.outline
+    def spec(self, cell: Cell) -> TaskSpec:
+        return self.plan(cell).manifest.spec
 
     def complete(self, cell: Cell, design: Design) -> None:
         """Fills in the cell's budget, settings, metrics and folder."""
         try:
-            plan, outline = self.plan(cell), self.outline(cell)
-            tables = as_tables(resolve(cell.agent, outline, cell.settings))
+            plan, spec = self.plan(cell), self.spec(cell)
+            tables = as_tables(resolve(cell.agent, spec, cell.settings))
         except SubgoalError as error:
             scope = " A [[when]] table limits a setting to some agents or tasks."
             scoped = re.search("has no effect|only built-in tasks", str(error))
@@ -59,7 +59,7 @@ class Resolver:
             cell.budget = min(plan.budget)
             cell.unit = plan.budget._fields[plan.budget.index(cell.budget)]
         cell.resolved = flatten({"task": plan.tables.get("task", {})} | tables)
-        cell.metrics = recorded_metrics(outline, named_metrics(design))
+        cell.metrics = recorded_metrics(spec, named_metrics(design))
         cell.folder = f"runs/{_folder_name(cell)}"
 
 
@@ -73,13 +73,13 @@ def task_settings(changes: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in changes.items() if key.startswith("task.")}
 
 
-def recorded_metrics(outline: Outline, further: Sequence[str] = ()) -> list[str]:
+def recorded_metrics(spec: TaskSpec, further: Sequence[str] = ()) -> list[str]:
     """The columns for the whole episode, and those for single goals that are in `further`."""
     return [
         name
-        for name in columns(outline)
+        for name in columns(spec)
         if ("/" not in name or name.startswith("reward/") or name in further)
-        and (name != "success" or outline.has_success)
+        and (name != "success" or spec.has_success)
     ]
 
 

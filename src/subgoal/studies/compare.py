@@ -12,11 +12,11 @@ from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.settings.resolution import resolve
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import Resolver
-from subgoal.studies.conduct import Where, conduct, prepare
 from subgoal.studies.controls import control_settings
 from subgoal.studies.design import Table, read_design
 from subgoal.studies.facts_read import facts_read
 from subgoal.studies.findings import Study
+from subgoal.studies.running import Where, prepare, run_study
 from subgoal.studies.study import make_overrides, name_tasks
 from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.lookup import find_task
@@ -64,11 +64,11 @@ def compare(
     questions = _QUESTIONS if found.goals else _QUESTIONS[-1:]
     agents = list(dict.fromkeys(agent for question in questions for agent in question[2:]))
     resolver, changes = Resolver(sources), dict(overrides.settings)
-    outline = resolver.plan_for(names[0], changes).manifest.outline
+    spec = resolver.plan_for(names[0], changes).manifest.spec
     if not found.goals:
         # This refuses a setting for the meta-controller, which no agent here has.
-        resolve("r-ppo", outline, changes)
-    scripts = found.goals and resolve(DEFAULT_AGENT, outline, changes).controller.kind == "scripted"
+        resolve("r-ppo", spec, changes)
+    scripts = found.goals and resolve(DEFAULT_AGENT, spec, changes).controller.kind == "scripted"
     design: Table = {
         "title": f"Do hierarchy and memory help on {found.name}?",
         "tasks": names,
@@ -79,7 +79,7 @@ def compare(
         "claims": [claim for each in questions for claim in _claims(*each, bool(scripts))],
         "when": [
             {"where": {"agent": agent}, "settings": own}
-            for agent, own in control_settings(agents, outline, changes).items()
+            for agent, own in control_settings(agents, spec, changes).items()
         ],
     }
     overrides.settings.clear()
@@ -87,7 +87,7 @@ def compare(
     record.design = msgspec.structs.replace(
         record.design, notes=[*record.design.notes, *_notes(found, record.cells)]
     )
-    return conduct(record, resolver, Where(out, workers, ray, progress))
+    return run_study(record, resolver, Where(out, workers, ray, progress))
 
 
 def _claims(

@@ -14,9 +14,9 @@ import msgspec
 from msgspec import Meta
 
 from subgoal.errors import UsageError, unknown
-from subgoal.settings.catalogue import Record
 from subgoal.settings.parsing import flatten, read_toml
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.settings.records import Record
 
 EXPERIMENTS = Path(__file__).with_name("experiments")
 SCALES = ("default", "full")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from subgoal.tasks.inference import random_play
 from subgoal.tasks.sensing import GOAL_ROLES, guarded
-from subgoal.tasks.survey import random_play
 from subgoal.tasks.task import Task
 
 

@@ -29,7 +29,7 @@ class Failure(msgspec.Struct):
     error: str
 
 
-class Record(msgspec.Struct, kw_only=True):
+class StudyRecord(msgspec.Struct, kw_only=True):
     """What `study.json` holds. Like a run folder, it is data only."""
 
     format: int = FORMAT
@@ -48,7 +48,9 @@ class Record(msgspec.Struct, kw_only=True):
 class Study:
     """Attributes: `path`, `design`, `cells`, `standings`, `claims`, `failures` and `report`."""
 
-    def __init__(self, path: Path, record: Record, cells: list[CellResult] | None = None) -> None:
+    def __init__(
+        self, path: Path, record: StudyRecord, cells: list[CellResult] | None = None
+    ) -> None:
         self.path, self.record, self.report = path, record, path / REPORT
         self.design, self.failures = record.design, record.failures
         self.cells = cells or [CellResult(cell, finished_runs(cell, path)) for cell in record.cells]
@@ -109,10 +111,10 @@ def is_study(path: Path) -> bool:
     return (path / STUDY).is_file()
 
 
-def read_record(path: Path) -> Record:
+def read_record(path: Path) -> StudyRecord:
     """Format 2 only added keys."""
     try:
-        return msgspec.convert(folder.read_description(path / STUDY, "cells", FORMAT), Record)
+        return msgspec.convert(folder.read_description(path / STUDY, "cells", FORMAT), StudyRecord)
     except (UsageError, msgspec.MsgspecError) as error:
         mend = f" If {STUDY} is damaged, delete it and run the study again: its runs are kept."
         raise UsageError(f"{error}{mend * _holds_runs(path)}") from error

@@ -91,7 +91,7 @@ def jobs_left(cells: Sequence[Cell], out: Path, resolver: Resolver, cores: int) 
     new_cells = sum(not begun for begun in folders)
     pieces = math.ceil(cores / max(1, new_cells))
     for cell, begun in zip(cells, folders, strict=True):
-        compiled = resolver.outline(cell).compiled
+        compiled = resolver.spec(cell).compiled
         left = {path: begun[path] for path in begun if not _is_finished(path, cell, resolver)}
         size = math.ceil(cell.seeds / pieces)
         for seeds in _blocks(
@@ -105,7 +105,7 @@ def jobs_left(cells: Sequence[Cell], out: Path, resolver: Resolver, cores: int) 
 
 def _is_finished(path: Path, cell: Cell, resolver: Resolver) -> bool:
     stored, wanted = folder.read_manifest(path), resolver.plan(cell).manifest
-    if difference := folder.outline_difference(stored.outline, wanted.outline):
+    if difference := folder.spec_difference(stored.spec, wanted.spec):
         raise UsageError(
             f"{cell.task} has changed since {path} was trained: {difference}. "
             "Restore the task, or choose another folder with --out."

@@ -14,8 +14,8 @@ from subgoal.studies.digest import GREEDY_METRICS
 def check_questions(design: Design, cells: Sequence[Cell], resolver: Resolver) -> None:
     def check_metric(key: str, metric: str, measure: Measure, cell: Cell) -> None:
         if metric not in cell.metrics:
-            outline = resolver.outline(cell)
-            known = recorded_metrics(outline, columns(outline))
+            spec = resolver.spec(cell)
+            known = recorded_metrics(spec, columns(spec))
             raise unknown(f"{key} on {cell.task}:", metric, known)
         if measure == "greedy" and metric not in GREEDY_METRICS:
             raise UsageError(

@@ -10,9 +10,9 @@ from subgoal.errors import UsageError, unknown
 from subgoal.runs.plan import whole_number
 from subgoal.settings.parsing import flatten, read_toml
 from subgoal.studies.checking import Resolver, Source, task_file
-from subgoal.studies.conduct import Where, conduct, prepare
 from subgoal.studies.design import Layer, experiments, read_design
 from subgoal.studies.findings import Study
+from subgoal.studies.running import Where, prepare, run_study
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 
@@ -58,7 +58,7 @@ def study(
         record = prepare(checked, resolver, scale, overrides)
     except UsageError as error:
         raise UsageError(f"{file}: {error}" if file else str(error)) from error
-    return conduct(record, resolver, Where(out, workers, ray, progress))
+    return run_study(record, resolver, Where(out, workers, ray, progress))
 
 
 def reproduce(name: str, out: str | Path | None = None, **options: Any) -> Study:

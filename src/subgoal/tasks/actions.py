@@ -9,8 +9,8 @@ import numpy as np
 from gymnasium import spaces
 
 from subgoal.errors import UsageError
-from subgoal.settings.outline import Actions
 from subgoal.tasks.spaces import children, count_values
+from subgoal.tasks.spec import ActionSpec
 
 MAX_ACTIONS = 100_000
 _MOST_WHOLE_CHOICES = 256
@@ -20,11 +20,11 @@ _WIDEST_RANGE = 1e9
 _LARGEST_WHOLE = 2.0**53
 """Past this, a float skips whole numbers."""
 
-Finish = Callable[[Any, Actions], Any]
+Finish = Callable[[Any, ActionSpec], Any]
 """Gives one array of an action its type."""
 
 
-def read_actions(space: spaces.Space) -> Actions:
+def read_actions(space: spaces.Space) -> ActionSpec:
     actions = _read(space)
     if not actions.size:
         raise UsageError(f"The action space {space} is empty. Give the agent something to choose.")
@@ -33,16 +33,16 @@ def read_actions(space: spaces.Space) -> Actions:
     return actions
 
 
-def _outputs(actions: Actions) -> float:
+def _outputs(actions: ActionSpec) -> float:
     own = len(actions.scale) if actions.kind == "continuous" else sum(actions.scale)
     return own + sum(map(_outputs, actions.parts))
 
 
-def _read(space: spaces.Space) -> Actions:
+def _read(space: spaces.Space) -> ActionSpec:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = {key: _read(child) for key, child in children(space).items()}
         kind: Any = "dict" if isinstance(space, spaces.Dict) else "tuple"
-        return Actions(kind, keys=tuple(parts), parts=tuple(parts.values()))
+        return ActionSpec(kind, keys=tuple(parts), parts=tuple(parts.values()))
     if isinstance(space, spaces.Discrete):
         return _record(space, "discrete", space.start, float(space.n))
     if isinstance(space, spaces.MultiDiscrete):
@@ -65,7 +65,7 @@ def _read(space: spaces.Space) -> Actions:
     return _continuous(space)
 
 
-def _continuous(space: spaces.Box) -> Actions:
+def _continuous(space: spaces.Box) -> ActionSpec:
     low, high = space.low.astype(np.float64), space.high.astype(np.float64)
     unbounded = high / 2 - low / 2 > _WIDEST_RANGE / 2
     # With no range to go by, choices start out around the allowed action that is nearest to 0.
@@ -81,14 +81,14 @@ def _continuous(space: spaces.Box) -> Actions:
     return _record(space, "continuous", middle, half, unbounded=flags, **limits)
 
 
-def _record(space: Any, kind: Any, offset: Any, scale: Any, **bounds: Any) -> Actions:
+def _record(space: Any, kind: Any, offset: Any, scale: Any, **bounds: Any) -> ActionSpec:
     offset, scale = (
         tuple(np.broadcast_to(x, space.shape).ravel().tolist()) for x in (offset, scale)
     )
-    return Actions(kind, tuple(map(int, space.shape)), str(space.dtype), offset, scale, **bounds)
+    return ActionSpec(kind, tuple(map(int, space.shape)), str(space.dtype), offset, scale, **bounds)
 
 
-def decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
+def decoder(actions: ActionSpec, finish: Finish) -> Callable[[Any], Any]:
     """From a choice to an action, in NumPy or traced."""
     if actions.kind in ("tuple", "dict"):
         return _nested_decoder(actions, finish)
@@ -96,7 +96,7 @@ def decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
     return lambda choice: finish(decode(choice).reshape(actions.shape), actions)
 
 
-def _nested_decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
+def _nested_decoder(actions: ActionSpec, finish: Finish) -> Callable[[Any], Any]:
     decoders = [decoder(part, finish) for part in actions.parts]
     ends = list(itertools.accumulate((part.size for part in actions.parts), initial=0))
 
@@ -107,13 +107,13 @@ def _nested_decoder(actions: Actions, finish: Finish) -> Callable[[Any], Any]:
     return decode
 
 
-def _counter(actions: Actions) -> Callable[[Any], Any]:
+def _counter(actions: ActionSpec) -> Callable[[Any], Any]:
     # Unsigned offsets past 2**63 wrap around here, and back again in the action's own dtype.
     first = np.array([int(x) % 2**64 for x in actions.offset], np.uint64).astype(np.int64)
     return lambda choice: choice.astype(int) + first
 
 
-def _continuous_decoder(actions: Actions) -> Callable[[Any], Any]:
+def _continuous_decoder(actions: ActionSpec) -> Callable[[Any], Any]:
     offset, scale = np.array(actions.offset), np.array(actions.scale)
     whole = np.dtype(actions.dtype).kind != "f"
     floats = np.finfo("float16" if actions.dtype == "float16" else "float32")
@@ -134,10 +134,10 @@ def _continuous_decoder(actions: Actions) -> Callable[[Any], Any]:
 
 
 @functools.cache
-def env_decoder(actions: Actions) -> Callable[[Any], Any]:
+def env_decoder(actions: ActionSpec) -> Callable[[Any], Any]:
     """From a choice to the action as a Gymnasium environment expects it."""
 
-    def finish(action: np.ndarray, part: Actions) -> Any:
+    def finish(action: np.ndarray, part: ActionSpec) -> Any:
         typed = action.astype(part.dtype)
         return int(typed) if part.kind == "discrete" else typed
 
@@ -148,5 +148,5 @@ def env_decoder(actions: Actions) -> Callable[[Any], Any]:
     return lambda choice: decode(np.asarray(choice, np.float64))
 
 
-def to_env_action(actions: Actions, choice: Any) -> Any:
+def to_env_action(actions: ActionSpec, choice: Any) -> Any:
     return env_decoder(actions)(choice)

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 
 from subgoal.errors import UsageError, unknown
-from subgoal.settings.catalogue import Record
+from subgoal.settings.records import Record
 from subgoal.tasks.spaces import path_name, pick
 from subgoal.tasks.task import Info
 

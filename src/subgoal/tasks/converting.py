@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from subgoal.errors import TaskError
-from subgoal.settings.outline import Part
 from subgoal.tasks.scaling import lay_out, standardise
 from subgoal.tasks.spaces import path_name, pick
+from subgoal.tasks.spec import ArraySpec
 
 _LARGEST_FLOAT32 = np.finfo(np.float32).max
 
@@ -20,7 +20,7 @@ class Misfit(TaskError):
     """An observation or a mask that its declaration does not allow."""
 
 
-def stack(part: Part, values: Sequence[Any]) -> np.ndarray:
+def stack(part: ArraySpec, values: Sequence[Any]) -> np.ndarray:
     with contextlib.suppress(TypeError, ValueError):
         raw = np.asarray(values)
         # NumPy holds bfloat16, and Python's own numbers in an array of objects, as something else.
@@ -39,7 +39,7 @@ def stack(part: Part, values: Sequence[Any]) -> np.ndarray:
 class Converter:
     """For one part of the observation."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: ArraySpec) -> None:
         self.part, self._name = part, path_name(part.path)
         self._bounds: tuple[Any, Any] | None = (0, 255) if part.dtype == "uint8" else None
         if part.declared:

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.errors import FAILURES, SubgoalError, TaskError, UsageError, describe
-from subgoal.tasks.snapshots import IMMUTABLE, Snapshot
+from subgoal.tasks.info_copy import IMMUTABLE, InfoCopy
 
 _RESERVED = frozenset({"previous", "action", "reward"})
 _OLD_GYM = (
@@ -36,7 +36,7 @@ class WithFacts(gym.Wrapper):
         super().__init__(env)
         self._facts = facts
         self._unwrapped = env.unwrapped
-        self._latest = Snapshot({})
+        self._latest = InfoCopy({})
         if _open.setdefault(id(self._unwrapped), self) is not self:
             raise UsageError(
                 "`env` returned the same environment object twice, so its copies would all be one. "
@@ -95,7 +95,7 @@ class WithFacts(gym.Wrapper):
             raise TaskError(f"`step` returned {reprlib.repr(info)} as its info. Return a dict.")
         if "previous" in info:
             raise TaskError("The environment's info has a key 'previous', which subgoal needs.")
-        self._latest = Snapshot(info)
+        self._latest = InfoCopy(info)
         merged = self._latest.values
         if self._facts is None:
             return merged

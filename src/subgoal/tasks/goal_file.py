@@ -11,8 +11,8 @@ import msgspec
 from msgspec import Meta
 
 from subgoal.errors import UsageError, unknown
-from subgoal.settings.catalogue import Record
 from subgoal.settings.parsing import read_toml
+from subgoal.settings.records import Record
 from subgoal.tasks.conditions import AllOf, Condition, Digit, check_fit
 from subgoal.tasks.task import Goal, Task
 

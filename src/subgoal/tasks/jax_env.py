@@ -11,7 +11,7 @@ import numpy as np
 from jax.typing import ArrayLike
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from subgoal.tasks.gymnasium_face import GymnasiumFace
+from subgoal.tasks.gymnasium_wrapper import GymnasiumWrapper
 
 
 class Outcome(NamedTuple):
@@ -52,7 +52,7 @@ class JaxEnv(ABC):
         return None
 
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env:
-        return GymnasiumFace(self, render_mode)
+        return GymnasiumWrapper(self, render_mode)
 
 
 class FiniteEnv(JaxEnv):

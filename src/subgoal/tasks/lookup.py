@@ -14,8 +14,9 @@ from typing import Any
 import gymnasium as gym
 
 from subgoal.errors import FAILURES, UsageError, describe, unknown
-from subgoal.settings.catalogue import TASKS, Record
 from subgoal.settings.parsing import build_record
+from subgoal.settings.records import Record
+from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.task import Task
 

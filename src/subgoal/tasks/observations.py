@@ -10,10 +10,10 @@ from gymnasium import spaces
 from msgspec.structs import replace
 
 from subgoal.errors import UsageError
-from subgoal.settings.outline import Part
 from subgoal.tasks.converting import stack
 from subgoal.tasks.scaling import compact, scale_image, scale_numbers
 from subgoal.tasks.spaces import Path, count_values, leaves, path_name, pick
+from subgoal.tasks.spec import ArraySpec
 
 MAX_FEATURES = 4_000_000
 _MAX_DECLARED_CODES = 32
@@ -24,7 +24,7 @@ _LARGEST_STORED_CODE = 2**23
 _ARRAYS = spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
 
 
-def declared_parts(space: spaces.Space) -> list[Part]:
+def declared_parts(space: spaces.Space) -> list[ArraySpec]:
     """Each array as its space declares it, before any is seen. Too large a space is refused."""
     arrays = [(path, leaf) for path, leaf in leaves(space) if isinstance(leaf, _ARRAYS)]
     _refuse_if_too_large(sum(math.prod(leaf.shape or ()) for _, leaf in arrays))
@@ -33,7 +33,7 @@ def declared_parts(space: spaces.Space) -> list[Part]:
     return parts
 
 
-def read_space(space: spaces.Space, samples: Sequence[Any]) -> tuple[list[Part], list[str]]:
+def read_space(space: spaces.Space, samples: Sequence[Any]) -> tuple[list[ArraySpec], list[str]]:
     """The parts of an observation, and the names of those ignored because they are text.
 
     `samples` are observations from random play. They settle what bounds leave open.
@@ -63,25 +63,27 @@ def _refuse_if_too_large(features: int) -> None:
         )
 
 
-def _declared(path: Path, space: Any) -> Part:
+def _declared(path: Path, space: Any) -> ArraySpec:
     shape = tuple(map(int, space.shape))
 
-    def categories(first: Any, counts: Any) -> Part:
+    def categories(first: Any, counts: Any) -> ArraySpec:
         offset, scale = compact(first), compact(np.asarray(counts, float))
         far = max(map(abs, offset)) > _LARGEST_STORED_CODE
-        return Part(path, "categories", shape, "int32", offset, scale, declared=True, prescaled=far)
+        return ArraySpec(
+            path, "categories", shape, "int32", offset, scale, declared=True, prescaled=far
+        )
 
     if isinstance(space, spaces.Discrete):
         return categories(space.start, space.n)
     if isinstance(space, spaces.MultiDiscrete):
         return categories(space.start, space.nvec)
     if isinstance(space, spaces.MultiBinary) or space.dtype == bool:
-        return Part(path, "numbers", shape, "uint8")
+        return ArraySpec(path, "numbers", shape, "uint8")
     if _may_be_codes(space) and (counts := count_values(space)).max() <= _MAX_DECLARED_CODES:
         return categories(space.low, counts)
     dtype = "uint8" if space.dtype == np.uint8 else "float32"
     wide = not np.can_cast(space.dtype, np.float32)
-    return Part(path, "numbers", shape, dtype, squashed=wide, prescaled=wide)
+    return ArraySpec(path, "numbers", shape, dtype, squashed=wide, prescaled=wide)
 
 
 def _may_be_codes(box: spaces.Box) -> bool:
@@ -89,7 +91,7 @@ def _may_be_codes(box: spaces.Box) -> bool:
     return box.low.dtype.kind in "iu" and small and count_values(box).max() > 2
 
 
-def _settle(part: Part, space: Any, samples: Sequence[Any]) -> Part:
+def _settle(part: ArraySpec, space: Any, samples: Sequence[Any]) -> ArraySpec:
     if not isinstance(space, spaces.Box) or space.dtype == bool:
         return part
     seen = stack(part, [pick(sample, part.path) for sample in samples])
@@ -97,7 +99,9 @@ def _settle(part: Part, space: Any, samples: Sequence[Any]) -> Part:
         return _centred(part, seen)
     codes = _may_be_codes(space) and len(part.shape) > 1 and np.all(seen % 1 == 0)
     if codes and seen.min() >= 0 and 0 < seen.max() < _SMALL_CODES:
-        grid = Part(part.path, "categories", part.shape, part.dtype, scale=(float(_SMALL_CODES),))
+        grid = ArraySpec(
+            part.path, "categories", part.shape, part.dtype, scale=(float(_SMALL_CODES),)
+        )
         return _centred(grid, seen)
     sides = [min(pair) for pair in itertools.pairwise(part.shape)]
     if max(sides, default=0) >= _MIN_IMAGE_SIDE:
@@ -106,11 +110,11 @@ def _settle(part: Part, space: Any, samples: Sequence[Any]) -> Part:
     return scale_numbers(part, space, seen.astype(np.float64))
 
 
-def is_usual_grid(part: Part) -> bool:
+def is_usual_grid(part: ArraySpec) -> bool:
     return len(part.shape) > 1 and (part.offset, part.scale) == ((0,), (_SMALL_CODES,))
 
 
-def _centred(part: Part, seen: np.ndarray) -> Part:
+def _centred(part: ArraySpec, seen: np.ndarray) -> ArraySpec:
     first = np.array(part.offset)
     codes = (seen.reshape(len(seen), -1).astype(first.dtype) - first).astype(int)
     counts = np.broadcast_to(np.array(part.scale, int), codes.shape[1])
@@ -119,7 +123,7 @@ def _centred(part: Part, seen: np.ndarray) -> Part:
     return replace(part, frequencies=tuple(shares.round(2).tolist()))
 
 
-def describe_part(part: Part) -> str:
+def describe_part(part: ArraySpec) -> str:
     """How a part is read, in words."""
     count = math.prod(part.shape)
     if part.kind == "image":

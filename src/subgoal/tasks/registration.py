@@ -4,7 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from subgoal.settings.catalogue import TASKS
+from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.lookup import find_task
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from msgspec.structs import replace
 
-from subgoal.settings.outline import Part
+from subgoal.tasks.spec import ArraySpec
 
 _SAFE_IN_32_BITS = 1e12
 _OUTLYING = 1000
@@ -17,7 +17,7 @@ _ROUNDING_NOISE = 1e-6
 _BRIGHTEST = 255
 
 
-def standardise(part: Part, values: Any) -> Any:
+def standardise(part: ArraySpec, values: Any) -> Any:
     """`values` are floats that end in the part's shape, in NumPy or traced."""
     if (part.offset, part.scale) != ((0,), (1,)):
         offset, scale = (lay_out(part, each, values.dtype) for each in (part.offset, part.scale))
@@ -28,7 +28,7 @@ def standardise(part: Part, values: Any) -> Any:
     return xp.asinh(xp.clip(values, -largest, largest))
 
 
-def lay_out(part: Part, entries: tuple[Any, ...], dtype: Any = None) -> np.ndarray:
+def lay_out(part: ArraySpec, entries: tuple[Any, ...], dtype: Any = None) -> np.ndarray:
     """An offset or a scale, shaped to broadcast against the part."""
     shape = [1 if axis in part.shared_axes else size for axis, size in enumerate(part.shape)]
     return np.array(entries, dtype).reshape(shape if len(entries) > 1 else ())
@@ -39,7 +39,7 @@ def compact(values: Any) -> tuple[Any, ...]:
     return tuple((flat[:1] if np.all(flat == flat[0]) else flat).tolist())
 
 
-def scale_numbers(part: Part, space: spaces.Box, seen: np.ndarray) -> Part:
+def scale_numbers(part: ArraySpec, space: spaces.Box, seen: np.ndarray) -> ArraySpec:
     """Each element gets its own, apart from those along `shared_axes`."""
     shared = [axis + 1 for axis in part.shared_axes]
     pooled = np.moveaxis(seen, shared, range(1, len(shared) + 1))
@@ -51,7 +51,7 @@ def scale_numbers(part: Part, space: spaces.Box, seen: np.ndarray) -> Part:
     return replace(part, offset=offset, scale=scale, squashed=not flags, prescaled=prescaled)
 
 
-def scale_image(part: Part, space: spaces.Box, seen: np.ndarray) -> Part:
+def scale_image(part: ArraySpec, space: spaces.Box, seen: np.ndarray) -> ArraySpec:
     """One scale suits a convolution best, so it is shared along every axis that is in one unit."""
     low, high = float(space.low.min()), float(space.high.max())
     brightest, ranges = np.abs(seen).max(axis=0), np.ptp(seen / 2, axis=0)

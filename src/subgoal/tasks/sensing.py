@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from subgoal.errors import FAILURES, TaskError, describe
-from subgoal.settings.outline import Outline
 from subgoal.tasks.converting import Converter, Misfit
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Function, Info, Task, Test
 
 GOAL_ROLES = {"reached": False, "failed": False, "available": True, "reward": 0.0}
 """A goal's tests in the order of the signals, each with its value when it is not given."""
 
 
-def signal_layout(outline: Outline) -> dict[str, slice]:
+def signal_layout(spec: TaskSpec) -> dict[str, slice]:
     """Where each group of signals lies. One vector crosses into JAX faster than many."""
-    sizes = {"terminated": 1, "truncated": 1, "success": 1, "rewards": len(outline.rewards)}
-    sizes |= dict.fromkeys(GOAL_ROLES, len(outline.goals))
-    sizes["mask"] = int(outline.actions.scale[0]) if outline.action_mask else 0
+    sizes = {"terminated": 1, "truncated": 1, "success": 1, "rewards": len(spec.rewards)}
+    sizes |= dict.fromkeys(GOAL_ROLES, len(spec.goals))
+    sizes["mask"] = int(spec.actions.scale[0]) if spec.action_mask else 0
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
@@ -74,30 +74,30 @@ class Sensor:
     With no task, it runs no tests: no goal is reached and all are available.
     """
 
-    def __init__(self, task: Task | None, outline: Outline, traced: bool = False) -> None:
+    def __init__(self, task: Task | None, spec: TaskSpec, traced: bool = False) -> None:
         goals = task.goals if task else ()
-        self.outline, self.layout = outline, signal_layout(outline)
-        self.converters = [Converter(part) for part in outline.parts]
+        self.spec, self.layout = spec, signal_layout(spec)
+        self.converters = [Converter(part) for part in spec.parts]
         truth, number = (_one_value, _one_value) if traced else (bool, _one_number)
         self._blank = [0.0] * self.layout["mask"].stop
         self._tests: list[tuple[int, Function]] = []
         first_reward = self.layout["rewards"].start
         self._sources = {first_reward: "The reward"}
         self._named: list[tuple[int, Function]] = []
-        for index, name in enumerate(outline.rewards[1:], first_reward + 1):
+        for index, name in enumerate(spec.rewards[1:], first_reward + 1):
             self._sources[index] = source = f"info['rewards'][{name!r}]"
             self._named.append((index, guarded(_reward_named(name), source, number)))
         for role, absent in GOAL_ROLES.items():
-            self._blank[self.layout[role]] = [absent] * len(outline.goals)
+            self._blank[self.layout[role]] = [absent] * len(spec.goals)
             for index, goal in enumerate(goals, self.layout[role].start):
                 if (test := getattr(goal, role)) is not None:
                     self._sources[index] = source = f"`{role}` of goal {goal.name!r}"
                     convert = number if role == "reward" else truth
                     self._tests.append((index, guarded(test, source, convert)))
         self._success = task and success_test(task, truth)
-        self._mask = outline.action_mask and guarded(outline.action_mask, "`action_mask`")
+        self._mask = spec.action_mask and guarded(spec.action_mask, "`action_mask`")
         # Where the agent can end the episode, or flags are traced, any step may be the last.
-        self._success_always = traced or outline.choice_limit is not None
+        self._success_always = traced or spec.choice_limit is not None
         self.scripts = {
             index: guarded(goal.controller, f"`controller` of goal {goal.name!r}")
             for index, goal in enumerate(goals)
@@ -132,7 +132,7 @@ class Sensor:
         return signals
 
     def _read_mask(self, mask: Any) -> list[Any]:
-        expected = (int(self.outline.actions.scale[0]),)
+        expected = (int(self.spec.actions.scale[0]),)
         if np.shape(mask) != expected:
             raise Misfit(f"The action mask has shape {np.shape(mask)}, not {expected}.")
         return list(mask)

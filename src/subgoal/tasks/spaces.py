@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from subgoal.errors import UsageError
-from subgoal.settings.outline import Key
+from subgoal.tasks.spec import Key
 
 Path = tuple[Key, ...]
 

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 
 from subgoal.errors import FAILURES, SubgoalError, TaskError, UsageError, describe
-from subgoal.settings.outline import OWN_GOAL
 from subgoal.tasks.facts import WithFacts
 from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.nesting import heights
+from subgoal.tasks.spec import OWN_GOAL
 
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv

@@ -19,7 +19,7 @@ from subgoal.training.driver import Assessment, Budget, Chunk, Group, Ticker, ti
 from subgoal.training.programs import WAVE, Log, play_wave, train_chunk
 from subgoal.training.side_by_side import SideBySide, seeds_per_program
 from subgoal.training.state import State, state_shapes
-from subgoal.training.steps import Manner
+from subgoal.training.steps import EvaluationMode
 from subgoal.training.threads import in_threads
 from subgoal.training.world import Simulator
 
@@ -37,7 +37,7 @@ class CompiledDriver:
         self.shapes = state_shapes(agent, self.simulator.shapes())
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes)
         self.train = jit(train_chunk, static_argnames=("task", "together"), donate_argnames="state")
-        self.play = jit(play_wave, static_argnames=("task", "together", "manner"))
+        self.play = jit(play_wave, static_argnames=("task", "together", "mode"))
 
     def groups(self, states: Sequence[State]) -> list[Group]:
         devices, width = jax.local_devices(), seeds_per_program(len(states))
@@ -47,7 +47,7 @@ class CompiledDriver:
         ]
 
     def evaluate(
-        self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
+        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
         width, episodes = seeds_per_program(len(assessments)), assessments[0].episodes
 
@@ -57,7 +57,7 @@ class CompiledDriver:
             left = np.array([own.steps for own in some], float)
             waves: list[list[np.ndarray]] = [[] for _ in some]
             for wave in range(math.ceil(episodes / WAVE)):
-                rows = np.asarray(self.play(self.task, together, manner, self.agent, *given, wave))
+                rows = np.asarray(self.play(self.task, together, mode, self.agent, *given, wave))
                 # A seed stops by its own allowance, whichever others it is played beside.
                 for index in np.flatnonzero(left > 0).tolist():
                     waves[index].append(own := together.pick(rows, index))

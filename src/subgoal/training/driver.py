@@ -12,7 +12,7 @@ from subgoal.agents.act import Networks
 from subgoal.agents.agent import Agent
 from subgoal.errors import SubgoalError
 from subgoal.training.state import State
-from subgoal.training.steps import Manner
+from subgoal.training.steps import EvaluationMode
 
 T = TypeVar("T", bound=Any)
 
@@ -75,7 +75,7 @@ class Driver(Protocol):
     def groups(self, states: Sequence[State]) -> list[Group]: ...
 
     def evaluate(
-        self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
+        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
         """For each, one row per episode."""
 

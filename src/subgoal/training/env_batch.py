@@ -12,12 +12,12 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
-from subgoal.settings.outline import Outline
 from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import Sensor, guarded, refuse_new_rewards
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
-from subgoal.training.archive import Archive, Journey
+from subgoal.training.archive import Archive, Snapshot
 from subgoal.training.threads import on_calling_thread
 
 Order = tuple[bool, bool, int, Any]
@@ -28,7 +28,7 @@ Readings = tuple[tuple[np.ndarray, ...], np.ndarray]
 
 class Recipe(NamedTuple):
     task: Task
-    outline: Outline
+    spec: TaskSpec
     scripted: tuple[bool, ...]
     max_steps: int
     restarting: int = 0
@@ -42,9 +42,9 @@ class EnvBatch:
     """Each environment is made when it first has to reset. Errors number them from `first`."""
 
     def __init__(self, recipe: Recipe, count: int, first: int = 0) -> None:
-        self._recipe, self._sensor, self._first = recipe, Sensor(recipe.task, recipe.outline), first
-        self._decode = env_decoder(recipe.outline.actions)
-        self._journeys: list[Journey] = []
+        self._recipe, self._sensor, self._first = recipe, Sensor(recipe.task, recipe.spec), first
+        self._decode = env_decoder(recipe.spec.actions)
+        self._snapshots: list[Snapshot] = []
         self._seeds: list[int | None] = [None] * count
         self._limits = [recipe.max_steps] * count
         self._first_restarting = count - recipe.restarting
@@ -57,13 +57,13 @@ class EnvBatch:
         """For each environment's next reset."""
         self._seeds = list(seeds)
         if self._place:
-            self._archive = Archive(seeds[0], events=len(self._recipe.outline.goals) + 1)
+            self._archive = Archive(seeds[0], events=len(self._recipe.spec.goals) + 1)
 
     @on_calling_thread
     def obey(self, orders: Sequence[Order]) -> Readings:
         """For as many environments as there are orders."""
-        while len(self._journeys) < len(orders):
-            self._journeys.append(Journey(self._make_env()))
+        while len(self._snapshots) < len(orders):
+            self._snapshots.append(Snapshot(self._make_env()))
         for index, order in enumerate(orders):
             try:
                 self._obey_one(index, *order)
@@ -94,7 +94,7 @@ class EnvBatch:
 
     def _blame(self, index: int, error: BaseException) -> TaskError:
         cause = error if isinstance(error, SubgoalError) else f"The task raised {describe(error)}"
-        moves = self._journeys[index].moves
+        moves = self._snapshots[index].moves
         when = f"on step {moves:,} of its episode" if moves else "at a reset"
         env = f"environment {self._first + index} of {self._recipe.task.name}"
         return TaskError(f"{str(cause).rstrip('.')}. That was {env}, {when}.")
@@ -106,47 +106,49 @@ class EnvBatch:
         elif index >= self._first_restarting and self._archive:
             self._restart(index)
         else:
-            env, seed, self._seeds[index] = self._journeys[index].env, self._seeds[index], None
-            self._journeys[index] = journey = Journey(env)
-            journey.observation, journey.info = env.reset(seed=seed)
-            self._sense(index, journey, None)
+            env, seed, self._seeds[index] = self._snapshots[index].env, self._seeds[index], None
+            self._snapshots[index] = snapshot = Snapshot(env)
+            snapshot.observation, snapshot.info = env.reset(seed=seed)
+            self._sense(index, snapshot, None)
             if self._place:
-                journey.events = self._events(index)
+                snapshot.events = self._events(index)
 
     def _move(self, index: int, goal: int, choice: Any) -> None:
-        recipe, journey = self._recipe, self._journeys[index]
-        journey.moves += 1
+        recipe, snapshot = self._recipe, self._snapshots[index]
+        snapshot.moves += 1
         if recipe.scripted[goal]:
-            action = self._sensor.scripts[goal](journey.observation, journey.info)
+            action = self._sensor.scripts[goal](snapshot.observation, snapshot.info)
         else:
             action = self._decode(choice)
-        journey.observation, reward, terminated, truncated, journey.info = journey.env.step(action)
-        truncated = recipe.task.truncates(truncated, journey.moves, self._limits[index])
-        self._sense(index, journey, (reward, terminated, truncated))
-        if "rewards" in journey.info and recipe.rewards is not None:
-            refuse_new_rewards(journey.info, recipe.rewards)
+        snapshot.observation, reward, terminated, truncated, snapshot.info = snapshot.env.step(
+            action
+        )
+        truncated = recipe.task.truncates(truncated, snapshot.moves, self._limits[index])
+        self._sense(index, snapshot, (reward, terminated, truncated))
+        if "rewards" in snapshot.info and recipe.rewards is not None:
+            refuse_new_rewards(snapshot.info, recipe.rewards)
         if not self._place:
             return
-        self._archive.note(journey, self._events(index))
-        if (place := self._place(journey.observation, journey.info)) is None:
-            journey.trail.clear()
+        self._archive.note(snapshot, self._events(index))
+        if (place := self._place(snapshot.observation, snapshot.info)) is None:
+            snapshot.trail.clear()
             if index >= self._first_restarting:
                 self._signals[index, self._sensor.layout["truncated"]] = 1
         elif not (terminated or truncated):
-            self._archive.visit(journey, place)
+            self._archive.visit(snapshot, place)
 
     def _restart(self, index: int) -> None:
-        self._journeys[index].env.close()
-        self._journeys[index] = journey = self._archive.draw()
-        self._limits[index] = min(journey.moves + self._recipe.excursion, self._recipe.max_steps)
-        self._sense(index, journey, None)
+        self._snapshots[index].env.close()
+        self._snapshots[index] = snapshot = self._archive.draw()
+        self._limits[index] = min(snapshot.moves + self._recipe.excursion, self._recipe.max_steps)
+        self._sense(index, snapshot, None)
         # The agent's memory starts blank, so it is told once which goals it had met on the way.
-        self._signals[index, self._sensor.layout["reached"]] = journey.events[:-1]
+        self._signals[index, self._sensor.layout["reached"]] = snapshot.events[:-1]
 
-    def _sense(self, index: int, journey: Journey, step: tuple[Any, bool, bool] | None) -> None:
-        self._signals[index] = self._sensor.signals(journey.observation, journey.info, step)
+    def _sense(self, index: int, snapshot: Snapshot, step: tuple[Any, bool, bool] | None) -> None:
+        self._signals[index] = self._sensor.signals(snapshot.observation, snapshot.info, step)
         # Copies of an environment may all write into one array.
-        picked = self._sensor.pick(journey.observation)
+        picked = self._sensor.pick(snapshot.observation)
         self._picked[index] = [x.copy() if isinstance(x, np.ndarray | list) else x for x in picked]
 
     def _events(self, index: int) -> np.ndarray:
@@ -156,8 +158,8 @@ class EnvBatch:
     @on_calling_thread
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
-            while self._journeys:
-                stack.callback(self._journeys.pop().env.close)
+            while self._snapshots:
+                stack.callback(self._snapshots.pop().env.close)
 
 
 def _hashable(place: Any) -> Hashable:

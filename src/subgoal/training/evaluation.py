@@ -13,7 +13,7 @@ from subgoal.agents.tally import OPTION_COUNTS, columns
 from subgoal.errors import TaskError
 from subgoal.intervals import mean_interval
 from subgoal.training.driver import Assessment, Driver, Ticker
-from subgoal.training.steps import Manner
+from subgoal.training.steps import EvaluationMode
 
 Occasion = Literal["final", "interim", "later"]
 """Each has episodes of its own, so that stopping on a lucky evaluation flatters no result."""
@@ -87,12 +87,12 @@ def evaluate(
     candidates: Mapping[int, Candidate],
     episodes: int,
     occasion: Occasion,
-    manner: Manner | None = None,
+    mode: EvaluationMode | None = None,
     ticker: Ticker | None = None,
 ) -> dict[int, Evaluation]:
     """`candidates` and the result are by seed."""
 
-    def play(seeds: Sequence[int], manner: Manner) -> dict[int, np.ndarray]:
+    def play(seeds: Sequence[int], mode: EvaluationMode) -> dict[int, np.ndarray]:
         shift = 1_000_003 * _OCCASIONS.index(occasion)
         assessments = [
             Assessment(
@@ -100,17 +100,17 @@ def evaluate(
             )
             for seed in seeds
         ]
-        played = driver.evaluate(assessments, manner, ticker) if seeds else []
+        played = driver.evaluate(assessments, mode, ticker) if seeds else []
         return dict(zip(seeds, played, strict=True))
 
-    played = play(list(candidates), manner or Manner())
+    played = play(list(candidates), mode or EvaluationMode())
     found = {seed: summarise(agent, rows) for seed, rows in played.items()}
     samples = any(level.learns and level.learner.samples for level in agent.levels)
     doubtful = [
         s for s in found if samples and _far_above(candidates[s].training_returns, found[s])
     ]
-    for seed, rows in play(doubtful, Manner(sample=True)).items():
-        if _far_above(returns := rows[:, columns(agent.outline).index("return")], found[seed]):
+    for seed, rows in play(doubtful, EvaluationMode(sample=True)).items():
+        if _far_above(returns := rows[:, columns(agent.spec).index("return")], found[seed]):
             found[seed].sampled_return = _tidy(float(returns.mean(dtype=np.float64)))
     return found
 
@@ -125,8 +125,8 @@ def _far_above(returns: Sequence[float] | np.ndarray, greedy: Evaluation) -> boo
 
 
 def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
-    outline = agent.outline
-    column = dict(zip(columns(outline), rows.T.astype(np.float64), strict=True))
+    spec = agent.spec
+    column = dict(zip(columns(spec), rows.T.astype(np.float64), strict=True))
     returns, count, interval = column["return"], len(rows), None
     if not np.isfinite(returns).all():
         raise TaskError("In evaluation: The reward was NaN or infinite.")
@@ -137,7 +137,7 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
     return Evaluation(
         mean_return=_tidy(returns.mean()),
         interval=interval,
-        success=float(column["success"].mean()) if outline.has_success else None,
+        success=float(column["success"].mean()) if spec.has_success else None,
         length=float(column["length"].mean()),
         evaluated=count,
         capped=int(np.sum(column["length"] >= (agent.cap or math.inf))),
@@ -147,7 +147,7 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
 
 def _levels_of_goals(agent: Agent) -> dict[str, int]:
     """From the top down. The task's own reward is shown as the controller pursues it."""
-    names = agent.outline.goal_names
+    names = agent.spec.goal_names
     if not agent.goals.hierarchy:
         return dict.fromkeys(names[:-1], 1)
     return {

@@ -30,7 +30,7 @@ from subgoal.training.env_batch import EnvBatch, Recipe
 from subgoal.training.host_calls import RESET, bind, ended, env_seeds, training_tick, unpack_orders
 from subgoal.training.host_evaluation import EVALUATED_TOGETHER, HostEvaluation
 from subgoal.training.state import State, state_shapes
-from subgoal.training.steps import Manner, learn
+from subgoal.training.steps import EvaluationMode, learn
 from subgoal.training.threads import in_threads
 from subgoal.training.workers import WorkerBatch
 
@@ -53,9 +53,7 @@ class HostDriver:
     ) -> None:
         self.agent, self._workers, self._step_seconds = agent, settings.run.workers, step_seconds
         restarts = (agent.envs - agent.from_start, settings.training.excursion)
-        self.recipe = Recipe(
-            task, agent.outline, agent.scripted, agent.max_steps, *restarts, rewards
-        )
+        self.recipe = Recipe(task, agent.spec, agent.scripted, agent.max_steps, *restarts, rewards)
         self.shapes = state_shapes(agent, None)
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
         self.learn = jit(learn, donate_argnames="learning")
@@ -96,7 +94,7 @@ class HostDriver:
             yield self._only[0]
 
     def evaluate(
-        self, assessments: Sequence[Assessment], manner: Manner, ticker: Ticker | None = None
+        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
     ) -> list[np.ndarray]:
         width = 1 if self.single_instance else EVALUATED_TOGETHER
         recipe = self.recipe._replace(restarting=0, rewards=None)
@@ -109,7 +107,7 @@ class HostDriver:
                 else closing(self.make_batch(recipe, min(width, assessment.episodes), at_once))
             ) as batch:
                 try:
-                    return HostEvaluation(self.agent, assessment, manner, ticker).play(batch, width)
+                    return HostEvaluation(self.agent, assessment, mode, ticker).play(batch, width)
                 except TaskError as error:
                     raise TaskError(f"In evaluation: {error}") from error
 
@@ -141,7 +139,7 @@ class HostGroup:
     def advance(self, budgets: Sequence[Budget]) -> list[Chunk]:
         driver, (budget,) = self._driver, budgets
         self._ended_at: list[int] = []
-        self._rows = [np.zeros((0, len(columns(driver.agent.outline))), np.float32)]
+        self._rows = [np.zeros((0, len(columns(driver.agent.spec))), np.float32)]
         if self._batch:
             self._train(self._batch, budget)
         else:

@@ -15,7 +15,7 @@ from subgoal.agents.percept import Sensed
 from subgoal.compiling import jit
 from subgoal.training.env_batch import Order
 from subgoal.training.state import STREAMS, Experience, key_for
-from subgoal.training.steps import Manner, act_and_remember, act_to_evaluate
+from subgoal.training.steps import EvaluationMode, act_and_remember, act_to_evaluate
 
 RESET: Order = (False, False, 0, 0)
 
@@ -40,10 +40,15 @@ def training_tick(agent: Agent, networks: Networks, experience: Experience, read
 
 
 def evaluation_tick(
-    agent: Agent, networks: Networks, carry: Carry, readings: Any, address: Any, manner: Manner
+    agent: Agent,
+    networks: Networks,
+    carry: Carry,
+    readings: Any,
+    address: Any,
+    mode: EvaluationMode,
 ) -> Any:
     key, sensed = key_for("evaluation", *address), Sensed(*readings)
-    carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, manner)
+    carry, command, rows = act_to_evaluate(agent, networks, carry, sensed, key, mode)
     return carry, _pack(command), rows
 
 
@@ -54,7 +59,7 @@ def _pack(command: Command) -> jax.Array:
 
 def unpack_orders(packed: jax.Array, agent: Agent) -> list[Order]:
     rows = np.asarray(packed).tolist()
-    if agent.outline.actions.kind == "discrete":
+    if agent.spec.actions.kind == "discrete":
         return rows
     return [(row[0], bool(row[1]), int(row[2]), row[3:]) for row in rows]
 

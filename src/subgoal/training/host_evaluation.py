@@ -8,7 +8,7 @@ import numpy as np
 
 from subgoal.agents.agent import Agent
 from subgoal.agents.carry import fresh_carry
-from subgoal.networks.blanks import blanks_like, widen
+from subgoal.networks.zeros import widen, zeros_like
 from subgoal.training.driver import Assessment, Ticker
 from subgoal.training.host_calls import (
     RESET,
@@ -18,7 +18,7 @@ from subgoal.training.host_calls import (
     evaluation_tick,
     unpack_orders,
 )
-from subgoal.training.steps import Manner
+from subgoal.training.steps import EvaluationMode
 
 EVALUATED_TOGETHER = 16
 _GROWTH = 8
@@ -28,10 +28,10 @@ _WAIT = (True, False, 0, 0)
 
 class HostEvaluation:
     def __init__(
-        self, agent: Agent, assessment: Assessment, manner: Manner, ticker: Ticker | None
+        self, agent: Agent, assessment: Assessment, mode: EvaluationMode, ticker: Ticker | None
     ) -> None:
         self._agent, self._assessment, self._ticker = agent, assessment, ticker
-        self._tick = bind(evaluation_tick, *jax.device_put((agent, assessment.networks)), manner)
+        self._tick = bind(evaluation_tick, *jax.device_put((agent, assessment.networks)), mode)
         self._cap, self._ticks = agent.cap or math.inf, 0
 
     def play(self, batch: Any, width: int) -> np.ndarray:
@@ -50,7 +50,7 @@ class HostEvaluation:
     def _round(self, batch: Any, episodes: int, width: int) -> list[np.ndarray]:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
         agent, stream = self._agent, self._assessment.stream
-        carry = jax.device_put(blanks_like(widen(fresh_carry(agent), EVALUATED_TOGETHER)))
+        carry = jax.device_put(zeros_like(widen(fresh_carry(agent), EVALUATED_TOGETHER)))
         left = [len(share) for share in np.array_split(range(episodes), width)]
         batch.seed(env_seeds("evaluation", stream, self._ticks, EVALUATED_TOGETHER))
         orders, rows = [RESET] * width, []

@@ -12,14 +12,14 @@ from subgoal.agents.agent import Agent
 from subgoal.agents.carry import Carry, fresh_carry
 from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import columns
-from subgoal.networks.blanks import widen
+from subgoal.networks.zeros import widen
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Budget
 from subgoal.training.side_by_side import SideBySide
 from subgoal.training.state import Experience, State, key_for, reset_command
 from subgoal.training.steps import (
     Endings,
-    Manner,
+    EvaluationMode,
     act_and_remember,
     act_to_evaluate,
     current_dials,
@@ -60,8 +60,8 @@ def train_chunk(
 ) -> Loop:
     """Train for `ticks`, or until a seed's budget is spent, its log is full, or it meets NaN."""
     simulator, capacity = Simulator(task, agent), agent.envs * agent.period + _LOG_SLACK
-    rows = jnp.zeros((capacity, len(columns(agent.outline))))
-    sources = len(agent.outline.parts) + state.worlds.sensed.signals.shape[-1]
+    rows = jnp.zeros((capacity, len(columns(agent.spec))))
+    sources = len(agent.spec.parts) + state.worlds.sensed.signals.shape[-1]
     empty = Log(
         jnp.int32(0), jnp.zeros(capacity, int), rows, jnp.zeros((agent.envs, sources), bool)
     )
@@ -109,7 +109,7 @@ def _period(simulator: Simulator, loop: Loop) -> Loop:
 def play_wave(
     task: Task,
     together: SideBySide,
-    manner: Manner,
+    mode: EvaluationMode,
     agent: Agent,
     networks: Networks,
     seed: Array,
@@ -126,14 +126,14 @@ def play_wave(
             for_worlds, for_acting = jax.random.split(jax.random.fold_in(key, ticks))
             worlds, carry, _ = _obey(simulator, dials, worlds, carry, command, for_worlds)
             carry, command, latest = act_to_evaluate(
-                agent, networks, carry, worlds.sensed, for_acting, manner
+                agent, networks, carry, worlds.sensed, for_acting, mode
             )
             rows = jnp.where(finished[:, None], rows, latest)
             return ticks + 1, (worlds, carry, command), rows, finished | ~command.playing
 
         one = (simulator.shapes(), fresh_carry(agent), reset_command(agent))
         playing = jax.tree.map(jnp.zeros_like, widen(one, WAVE))
-        start = (0, playing, jnp.zeros((WAVE, len(columns(agent.outline)))), jnp.zeros(WAVE, bool))
+        start = (0, playing, jnp.zeros((WAVE, len(columns(agent.spec)))), jnp.zeros(WAVE, bool))
         return jax.lax.while_loop(lambda loop: ~loop[-1].all(), tick, start)[2]
 
     return together.map(play)(networks, seed)

@@ -13,10 +13,10 @@ from subgoal.agents.schedule import Progress
 from subgoal.compiling import KEY_TYPE
 from subgoal.learners.experience import Ring, Row
 from subgoal.learners.learner import Learning
-from subgoal.networks.blanks import blank, blanks_like, widen
 from subgoal.networks.encoder import Inputs
 from subgoal.networks.memory import state_size
 from subgoal.networks.network import Network
+from subgoal.networks.zeros import widen, zeros, zeros_like
 
 STREAMS = ("acting", "environment", "learning", "evaluation")
 
@@ -44,8 +44,8 @@ class State(NamedTuple):
     def without_episodes(self) -> "State":
         """Those in flight are given up, and every environment starts with a reset."""
         experience = self.experience._replace(
-            carry=blanks_like(self.experience.carry),
-            command=blanks_like(self.experience.command),
+            carry=zeros_like(self.experience.carry),
+            command=zeros_like(self.experience.command),
             rings=tuple(ring and ring.abandon_episodes() for ring in self.experience.rings),
         )
         return self._replace(experience=experience)
@@ -81,13 +81,13 @@ def controller_from(agent: Agent, network: Network) -> Learning:
 
 
 def new_state(agent: Agent, seed: int, shapes: State) -> State:
-    experience = blanks_like(shapes.experience)._replace(seed=np.int32(seed))
-    return State(new_learning(agent, seed), experience, blanks_like(shapes.worlds))
+    experience = zeros_like(shapes.experience)._replace(seed=np.int32(seed))
+    return State(new_learning(agent, seed), experience, zeros_like(shapes.worlds))
 
 
 def state_shapes(agent: Agent, world: PyTree) -> State:
     """The shape of a state, worked out without allocating its rings."""
-    count, number, envs = blank("int32"), blank("float32"), agent.envs
+    count, number, envs = zeros("int32"), zeros("float32"), agent.envs
 
     def ring(height: int, level: Level) -> Ring:
         # The bottom level writes a row on every move, so its ring needs only the newest frame.
@@ -104,23 +104,23 @@ def state_shapes(agent: Agent, world: PyTree) -> State:
 def _blank_row(agent: Agent, height: int, kept: int) -> Row:
     level = agent.levels[height]
     goals = len(level.goals)
-    masks = goals if height else int(bool(agent.outline.action_mask))
-    frames = tuple(blank(part.dtype, kept, *part.shape) for part in level.parts)
+    masks = goals if height else int(bool(agent.spec.action_mask))
+    frames = tuple(zeros(part.dtype, kept, *part.shape) for part in level.parts)
     return Row(
-        inputs=Inputs(frames, blank("float32", level.context)),
-        memory=blank("float32", state_size(level.settings)) if level.keeps_memories else None,
-        first=blank("bool"),
-        last=blank("bool"),
-        age=blank("int32"),
-        reward=blank("float32", goals),
-        discount=blank("float32", goals),
-        teaches=blank("bool", goals),
-        available=blank("bool", masks, level.distribution.outputs) if masks else None,
+        inputs=Inputs(frames, zeros("float32", level.context)),
+        memory=zeros("float32", state_size(level.settings)) if level.keeps_memories else None,
+        first=zeros("bool"),
+        last=zeros("bool"),
+        age=zeros("int32"),
+        reward=zeros("float32", goals),
+        discount=zeros("float32", goals),
+        teaches=zeros("bool", goals),
+        available=zeros("bool", masks, level.distribution.outputs) if masks else None,
         choice=level.distribution.no_choice,
-        log_probability=blank("float32"),
+        log_probability=zeros("float32"),
     )
 
 
 def reset_command(agent: Agent) -> Command:
     choice = agent.levels[0].distribution.no_choice
-    return Command(blank("bool"), blank("bool"), blank("int32"), choice)
+    return Command(zeros("bool"), zeros("bool"), zeros("int32"), choice)

@@ -26,7 +26,7 @@ class Endings(NamedTuple):
     rows: Float[Array, "envs columns"]
 
 
-class Manner(NamedTuple):
+class EvaluationMode(NamedTuple):
     """How an evaluation plays."""
 
     sample: bool = False
@@ -65,16 +65,16 @@ def act_to_evaluate(
     carry: Carry,
     sensed: Sensed,
     key: PRNGKeyArray,
-    manner: Manner,
+    mode: EvaluationMode,
 ) -> tuple[Carry, Command, Float[Array, "envs columns"]]:
-    dials, orders = Dials((0.0,) * len(networks)), [jnp.array(manner.order)] if manner.order else []
-    noise_key, percept = key if manner.sample else None, _perceive_batch(agent, sensed)
+    dials, orders = Dials((0.0,) * len(networks)), [jnp.array(mode.order)] if mode.order else []
+    noise_key, percept = key if mode.sample else None, _perceive_batch(agent, sensed)
     carry, decision, rows = _act_on_batch(agent, networks, carry, percept, dials, noise_key, orders)
     return carry, decision.command, rows
 
 
 def _perceive_batch(agent: Agent, sensed: Sensed) -> Percept:
-    return jax.vmap(lambda one: perceive(agent.outline, one))(sensed)
+    return jax.vmap(lambda one: perceive(agent.spec, one))(sensed)
 
 
 def _act_on_batch(

@@ -15,10 +15,10 @@ from subgoal.agents.schedule import Dials
 from subgoal.agents.tally import Ending
 from subgoal.compiling import KEY_TYPE, usual_promotion
 from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
-from subgoal.settings.outline import Actions
 from subgoal.tasks.actions import decoder
 from subgoal.tasks.jax_env import JaxEnv
 from subgoal.tasks.sensing import Sensor
+from subgoal.tasks.spec import ActionSpec
 from subgoal.tasks.task import Task
 
 
@@ -35,14 +35,14 @@ class World(NamedTuple):
 class Simulator:
     def __init__(self, task: Task, agent: Agent) -> None:
         assert isinstance(task.env, JaxEnv)
-        self.env, self.agent, self.outline = task.env, agent, agent.outline
-        self.sensor = Sensor(task, agent.outline, traced=True)
+        self.env, self.agent, self.spec = task.env, agent, agent.spec
+        self.sensor = Sensor(task, agent.spec, traced=True)
         self.scripts = {g: script for g, script in self.sensor.scripts.items() if agent.scripted[g]}
         self.idles = agent.choice_limit is not None
         # Between a script's moves there is nothing to decide or to remember.
         self.coasts = not agent.levels[0].learns and agent.levels[1].settings.frames == 1
         self._blank_choice = agent.levels[0].distribution.no_choice
-        self._decode = decoder(agent.outline.actions, _in_32_bits)
+        self._decode = decoder(agent.spec.actions, _in_32_bits)
 
     def shapes(self) -> World:
         def first(key: PRNGKeyArray) -> World:
@@ -86,7 +86,7 @@ class Simulator:
         def move(loop: tuple[Any, ...]) -> tuple[Any, ...]:
             world, carry, moves, _ = loop
             world = self._advance(world, command, jax.random.fold_in(key, moves))
-            percept = perceive(self.outline, world.sensed)
+            percept = perceive(self.spec, world.sensed)
             carry = select(carry.moved, options.credit(agent, carry, percept, dials), carry)
             still_open = options.endings(agent, carry, percept)[0] == Ending.OPEN.value
             return world, carry, moves + carry.moved, carry.moved & still_open
@@ -128,7 +128,7 @@ class Simulator:
         return World(jax.tree.map(_as_numbers, state), moves, sensed, scripted, misfits)
 
 
-def _in_32_bits(action: Array, part: Actions) -> Array:
+def _in_32_bits(action: Array, part: ActionSpec) -> Array:
     return action.astype(jnp.float32 if part.dtype.startswith("float") else jnp.int32)
 
 

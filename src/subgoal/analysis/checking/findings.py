@@ -10,7 +10,7 @@ import numpy as np
 
 from subgoal.analysis.checking.leaks import Leak
 from subgoal.analysis.checking.trial import Attempt
-from subgoal.settings.outline import Outline
+from subgoal.tasks.spec import TaskSpec
 
 Kind = Literal[
     "raises", "always", "never", "unavailable", "twins", "losing", "leak", "text", "unseeded"
@@ -32,8 +32,8 @@ class GoalOdds(msgspec.Struct):
     """With `holds`, a share of steps."""
 
 
-def unread_text(outline: Outline) -> Iterator[Finding]:
-    for name in outline.ignored:
+def unread_text(spec: TaskSpec) -> Iterator[Finding]:
+    for name in spec.ignored:
         yield Finding(
             "text",
             f"The {name} is text, which the agent does not read. If it tells the agent what to do, "

@@ -10,9 +10,9 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.errors import TaskError
-from subgoal.settings.outline import Outline
+from subgoal.tasks.inference import random_action
 from subgoal.tasks.sensing import GOAL_ROLES, Sensor, guarded, refuse_new_rewards
-from subgoal.tasks.survey import random_action
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Info, Task
 
 TESTS = ("reached", "failed", "available")
@@ -48,7 +48,7 @@ class Attempt(NamedTuple):
 @dataclass
 class Trial:
     task: Task
-    outline: Outline
+    spec: TaskSpec
     env: gym.Env
     errors: dict[str, str] = field(default_factory=dict)
     """The first error of each test that raised."""
@@ -56,7 +56,7 @@ class Trial:
     """All that `info` has had."""
 
     def __post_init__(self) -> None:
-        self._sensor = Sensor(None, self.outline)
+        self._sensor = Sensor(None, self.spec)
         self._tests = [
             (source, test and guarded(test, source, bool), bool(GOAL_ROLES[role]))
             for goal in self.task.goals
@@ -98,7 +98,7 @@ class Trial:
     ) -> Sample:
         parts = self._sensor.parts([self._sensor.pick(observation)])
         self._sensor.check(np.array(self._sensor.signals(observation, info, outcome), np.float32))
-        refuse_new_rewards(info, self.outline.rewards)
+        refuse_new_rewards(info, self.spec.rewards)
         reward, terminated, truncated = outcome or (0.0, False, False)
         self.keys.update(info)
         truths = []

@@ -12,9 +12,9 @@ import numpy as np
 from subgoal.analysis.discovery.reader import Reader
 from subgoal.analysis.discovery.recording import RESET, Recording
 from subgoal.errors import TaskError, describe
-from subgoal.settings.outline import Actions
 from subgoal.tasks.actions import to_env_action
 from subgoal.tasks.sensing import guarded, success_test
+from subgoal.tasks.spec import ActionSpec
 from subgoal.tasks.task import Task
 
 _MOST_COMBINATIONS = 32
@@ -24,7 +24,7 @@ _SHORTEST_CUT = 200
 _FUTILE = 0.01
 
 
-class Step(NamedTuple):
+class Visit(NamedTuple):
     reading: np.ndarray
     action: int = RESET
     reward: float = 0.0
@@ -67,7 +67,7 @@ class Explorer:
         return (_FUTILE if successor == self._state else 1) / (1 + self._visits[successor]) ** 2
 
 
-def action_menu(actions: Actions, space: gym.Space, seed: int) -> list[Any]:
+def action_menu(actions: ActionSpec, space: gym.Space, seed: int) -> list[Any]:
     """Every action, or a sample where there are too many to try."""
     if actions.kind == "discrete":
         return [to_env_action(actions, choice) for choice in range(int(actions.scale[0]))]
@@ -86,7 +86,7 @@ def explore(
     explorer, longest = Explorer(len(menu), chance), max(_SHORTEST_CUT, steps // _FEWEST_EPISODES)
     mask = task.action_mask and guarded(task.action_mask, "`action_mask`")
     success = success_test(task)
-    steady, rows, left = np.ones(reader.width, bool), list[Step](), 0
+    steady, rows, left = np.ones(reader.width, bool), list[Visit](), 0
 
     def state() -> int:
         return hash(rows[-1].reading[steady].tobytes())
@@ -97,14 +97,14 @@ def explore(
         try:
             if not left:
                 observation, info = env.reset(seed=chance.getrandbits(31))
-                rows.append(Step(reader.read(observation, info)))
+                rows.append(Visit(reader.read(observation, info)))
                 explorer.begin(state())
                 left = longest
             action = explorer.choose(mask(observation, info) if mask else [True] * len(menu))
             observation, given, terminated, truncated, info = env.step(menu[action])
             reward, ended = float(given), terminated or truncated
             won = bool(ended and success and success(observation, info))
-            rows.append(Step(reader.read(observation, info), action, reward, terminated, won))
+            rows.append(Visit(reader.read(observation, info), action, reward, terminated, won))
             if not (np.isfinite(rows[-1].reading).all() and math.isfinite(reward)):
                 raise TaskError("The observation or the reward is NaN or infinite.")
         except Exception as error:
@@ -117,5 +117,5 @@ def explore(
     return _gather(rows)
 
 
-def _gather(rows: list[Step]) -> Recording:
+def _gather(rows: list[Visit]) -> Recording:
     return Recording(*map(np.array, zip(*rows, strict=True)))

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from subgoal.settings.outline import Outline, Part
 from subgoal.tasks.conditions import Condition
 from subgoal.tasks.spaces import Path, path_name, pick
+from subgoal.tasks.spec import ArraySpec, TaskSpec
 from subgoal.tasks.task import Info
 
 _MOST_ELEMENTS = 2_048
@@ -48,11 +48,11 @@ class Reader:
     No goal can be about a checksum, but it does tell the explorer whether anything happened.
     """
 
-    def __init__(self, outline: Outline, observation: Any, info: Info) -> None:
-        self.pictures = [part for part in outline.parts if _is_picture(part, observation)]
-        readable = [part for part in outline.parts if part not in self.pictures]
+    def __init__(self, spec: TaskSpec, observation: Any, info: Info) -> None:
+        self.pictures = [part for part in spec.parts if _is_picture(part, observation)]
+        readable = [part for part in spec.parts if part not in self.pictures]
         self.parts = [p for p in readable if all(type(key) in (str, int) for key in p.path)]
-        skipped = (*_NOT_FACTS, outline.action_mask)
+        skipped = (*_NOT_FACTS, spec.action_mask)
         self.facts = list(_find_facts({key: info[key] for key in info if key not in skipped}, ()))
         self.unread = [f"{path_name(p.path)} is a picture or too large" for p in self.pictures]
         unnamed = (part for part in readable if part not in self.parts)
@@ -69,7 +69,7 @@ class Reader:
         return np.concatenate([*elements, codes], dtype=np.float64)
 
 
-def _is_picture(part: Part, observation: Any) -> bool:
+def _is_picture(part: ArraySpec, observation: Any) -> bool:
     """A map of a few small codes is not one, even where it is wide enough for convolutions."""
     if math.prod(part.shape) > _MOST_ELEMENTS:
         return True

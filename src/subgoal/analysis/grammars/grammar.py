@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from subgoal.analysis.grammars.symbols import Mark, Token, spell
+from subgoal.analysis.grammars.symbols import Punctuation, Token, spell
 
-ARROW, META, ACT = Mark.ARROW, Mark.META, Mark.ACT
+ARROW, META, ACT = Punctuation.ARROW, Punctuation.META, Punctuation.ACT
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def states_named(rule: Rule) -> tuple[str, ...]:
     return (rule.state, rule.result) if isinstance(rule, Arrive) else (rule.state,)
 
 
-class Departure(NamedTuple):
+class Violation(NamedTuple):
     """A rule that the paper's definition forbids, but that still has a clear meaning."""
 
     rule: Rule
@@ -137,11 +137,11 @@ class Grammar:
         words += ["partial"] * self.partial + ["nondeterministic"] * (not self.deterministic)
         return ", ".join(words)
 
-    def departures(self) -> Iterator[Departure]:
+    def departures(self) -> Iterator[Violation]:
         for pair, rules in self.outcomes.items():
             for rule in rules[1:]:
                 where = f", on line {self.lines[rules[0]]}" if self.lines else ""
-                yield Departure(
+                yield Violation(
                     rule,
                     f"{spell(pair)} already has an outcome{where}. "
                     "The definition allows exactly one for each state and goal.",
@@ -149,7 +149,7 @@ class Grammar:
         states = set(self.states)
         for rule in self.rules_of(End):
             if rule.result in states:
-                yield Departure(
+                yield Violation(
                     rule,
                     f"{spell([rule.result])} ends the episode here but not elsewhere. "
                     "The definition keeps the terminal state apart; is <META> missing?",

@@ -16,7 +16,15 @@ from subgoal.analysis.grammars.grammar import (
     Stuck,
     states_named,
 )
-from subgoal.analysis.grammars.symbols import Line, Mark, Mistake, Token, refuse, spell, split_lines
+from subgoal.analysis.grammars.symbols import (
+    Line,
+    Mistake,
+    Punctuation,
+    Token,
+    refuse,
+    spell,
+    split_lines,
+)
 from subgoal.analysis.grammars.trajectories import Trajectory, as_trajectory
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import read_text
@@ -28,7 +36,7 @@ def read_rules_or_trajectories(path: str | Path) -> Grammar | dict[int, Trajecto
     """A file with an arrow or a nonterminal is a grammar. Trajectories come by line number."""
     source = str(path)
     lines, mistakes = _split(read_text(path), source)
-    if any(isinstance(token, Mark) for line in lines for token in line.tokens):
+    if any(isinstance(token, Punctuation) for line in lines for token in line.tokens):
         return _grammar(lines, mistakes, source)
     return _trajectories(lines, mistakes, source)
 
@@ -80,9 +88,9 @@ def _rule(tokens: list[Token]) -> Rule:
     match left:
         case ["S"]:
             return _start_rule(right)
-        case [str(state), Mark.META, *history] if META not in history and ACT not in history:
+        case [str(state), Punctuation.META, *history] if META not in history and ACT not in history:
             return _choose_rule(state, tuple(map(str, history)), right)
-        case [str(state), str(goal), Mark.ACT]:
+        case [str(state), str(goal), Punctuation.ACT]:
             return _act_rule(state, goal, right)
     raise UsageError(
         "the left side of a rule is `S`, or `state <META>` and any earlier states, "
@@ -92,14 +100,14 @@ def _rule(tokens: list[Token]) -> Rule:
 
 def _start_rule(right: list[Token]) -> Start:
     match right:
-        case [str(state), Mark.META]:
+        case [str(state), Punctuation.META]:
             return Start(state)
     raise UsageError("a start rule has the form `S -> state <META>`.")
 
 
 def _choose_rule(state: str, history: tuple[str, ...], right: list[Token]) -> Choose:
     match right:
-        case [first, str(goal), Mark.ACT, *kept]:
+        case [first, str(goal), Punctuation.ACT, *kept]:
             rule = Choose(state, history, goal)
             if first != state:
                 condition = "keeps its state"
@@ -116,11 +124,11 @@ def _act_rule(state: str, goal: str, right: list[Token]) -> Arrive | End | Stuck
     if right[:2] != [state, goal]:
         raise UsageError(f"a rule for <ACT> keeps its state and goal. Put `{pair}` after ->.")
     match right[2:]:
-        case [str(result), Mark.META]:
+        case [str(result), Punctuation.META]:
             return Arrive(state, goal, result)
         case [str(result)]:
             return End(state, goal, result)
-        case [Mark.ACT]:
+        case [Punctuation.ACT]:
             return Stuck(state, goal)
     raise UsageError(
         f"`{pair} <ACT>` becomes `{pair} state <META>` (arrive), `{pair} τ` (end) "

@@ -12,7 +12,7 @@ from subgoal.settings.parsing import refuse_curly_quotes
 MOST_MISTAKES_SHOWN = 100
 
 
-class Mark(Enum):
+class Punctuation(Enum):
     """The tokens that are not names. A quoted name never equals one, whatever it spells."""
 
     ARROW = "->"
@@ -20,7 +20,7 @@ class Mark(Enum):
     ACT = "<ACT>"
 
 
-Token = str | Mark
+Token = str | Punctuation
 
 
 class Line(NamedTuple):
@@ -53,7 +53,7 @@ def spell(tokens: Iterable[Token]) -> str:
 
 
 def _spell_one(token: Token) -> str:
-    if isinstance(token, Mark):
+    if isinstance(token, Punctuation):
         return token.value
     if token.isprintable() and _BARE_NAME.fullmatch(token):
         return token
@@ -77,8 +77,8 @@ def _tokens(line: str) -> Iterator[Token]:
         kind = str(match.lastgroup)
         if kind == "name":
             yield match[0]
-        elif kind in Mark.__members__:
-            yield Mark[kind]
+        elif kind in Punctuation.__members__:
+            yield Punctuation[kind]
         elif kind != "comment":
             yield _unquote(match[0])
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from subgoal.analysis.grammars.trajectories import Trajectory
 from subgoal.analysis.machines.stacking import under
-from subgoal.analysis.machines.watching import Moment, Record, Sight
+from subgoal.analysis.machines.watching import Moment, Sight, WatchedEpisode
 from subgoal.tasks.task import Task
 
 MOST_OBSERVATIONS = 64
@@ -19,7 +19,7 @@ Source = Literal["label", "observation", "last goal"]
 class Alphabet:
     """The task's label; or else the observation, if those are few; or else the last goal."""
 
-    def __init__(self, task: Task, records: Sequence[Record]) -> None:
+    def __init__(self, task: Task, records: Sequence[WatchedEpisode]) -> None:
         met = Counter(moment.sight.identity for record in records for moment in record.moments)
         # The share seen only once estimates how often a new one turns up (Good, 1953).
         novelty = sum(count == 1 for count in met.values()) / met.total()
@@ -51,7 +51,7 @@ class Alphabet:
         states = [_after(goal, reached) for goal in goals for reached in (True, False)]
         return [under(asked, state) for asked in self._asked for state in states]
 
-    def trajectory(self, record: Record) -> Trajectory:
+    def trajectory(self, record: WatchedEpisode) -> Trajectory:
         pairs = zip(map(self.state, record.moments), record.goals, strict=True)
         symbols = [symbol for pair in pairs for symbol in pair]
         named = record.last and record.last.name and self.source != "last goal"

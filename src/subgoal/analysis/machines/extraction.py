@@ -18,7 +18,7 @@ from subgoal.analysis.machines.exact import Fit, smallest_machine
 from subgoal.analysis.machines.explanation import Counterexample, Explanation, Score
 from subgoal.analysis.machines.machine import Machine
 from subgoal.analysis.machines.proofs import cover_every_history, exact_return
-from subgoal.analysis.machines.watching import Chooser, Moment, Record, look, watch
+from subgoal.analysis.machines.watching import Chooser, Moment, WatchedEpisode, look, watch
 from subgoal.analysis.solving.folding import build_model
 from subgoal.analysis.solving.model import Model
 from subgoal.analysis.solving.planning import plan
@@ -79,7 +79,7 @@ def _remembers(agent: Agent) -> bool:
 
 
 def _needs_memory(
-    records: list[Record], played: list[Trajectory], alphabet: Alphabet, agent: Agent
+    records: list[WatchedEpisode], played: list[Trajectory], alphabet: Alphabet, agent: Agent
 ) -> bool | None:
     goals_after = defaultdict(set)
     for record in records:
@@ -149,7 +149,7 @@ def _known_dynamics(task: Task, agent: Agent) -> Model | None:
         return None
 
 
-def _score(records: list[Record]) -> Score:
+def _score(records: list[WatchedEpisode]) -> Score:
     successes = [record.success for record in records if record.success is not None]
     mean_return = fmean(record.total_reward for record in records)
     return Score(len(records), mean_return, fmean(successes) if successes else None)

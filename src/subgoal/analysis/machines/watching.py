@@ -36,7 +36,7 @@ class Moment(NamedTuple):
     """All that the level is told at this choice, apart from what it remembers."""
 
 
-class Record(NamedTuple):
+class WatchedEpisode(NamedTuple):
     """One episode."""
 
     moments: list[Moment]
@@ -92,17 +92,17 @@ def watch(
     level: int,
     seeds: Sequence[int],
     new_chooser: Callable[[], Chooser] | None = None,
-) -> list[Record]:
+) -> list[WatchedEpisode]:
     """One episode for each seed. A chooser takes the place of that level for an episode."""
     records, moves_left = [], max(_LEAST_MOVES, _MOVES_PER_EPISODE * len(seeds))
-    sensor = Sensor(task, policy.agent.outline)
+    sensor = Sensor(task, policy.agent.spec)
     with _Latest(task.make_env()) as env:
         for seed in seeds:
             scribe = _Scribe(task, sensor, env, level, new_chooser() if new_chooser else None)
             episode = play(policy, task, env, seed, scribe.steer)
             last = look(task, *env.seen) if episode.terminated else None
             outcome = (last, episode.total_reward, episode.success)
-            records.append(Record(scribe.moments, scribe.goals, *outcome))
+            records.append(WatchedEpisode(scribe.moments, scribe.goals, *outcome))
             if (moves_left := moves_left - len(episode)) < 0:
                 break
     return records

@@ -6,16 +6,16 @@ import numpy as np
 
 from subgoal.analysis.grammars.trajectories import Trajectory
 from subgoal.analysis.machines.exact import smallest_machine
-from subgoal.analysis.solving.memoryless import Bounds, Budget, best_memoryless
+from subgoal.analysis.solving.memoryless import Allowance, Bounds, best_memoryless
 from subgoal.analysis.solving.model import Model
-from subgoal.analysis.solving.planning import Plan, flows, plan
+from subgoal.analysis.solving.planning import BestPolicy, flows, plan
 from subgoal.analysis.solving.rails import fewest_returns, find_rails
 
 _MOST_HISTORIES = 5_000
 _OBSERVATIONS_TRIED = 4
 
 
-def nodes_needed(model: Model, best: Plan, at_least: int, budget: Budget) -> Bounds:
+def nodes_needed(model: Model, best: BestPolicy, at_least: int, budget: Allowance) -> Bounds:
     """Closes in from both sides, then searches the sizes that are left, smallest first."""
     upper = _nodes_to_follow(model, best)
     lower = min(upper, max(at_least, _nodes_forced(model, best, budget)))
@@ -30,7 +30,7 @@ def nodes_needed(model: Model, best: Plan, at_least: int, budget: Budget) -> Bou
     return Bounds(lower, upper)
 
 
-def _nodes_to_follow(model: Model, best: Plan) -> float:
+def _nodes_to_follow(model: Model, best: BestPolicy) -> float:
     """The size of a machine that copies the plan, if its histories are few enough to list."""
     if not model.history_determines_state:
         return math.inf
@@ -50,7 +50,7 @@ def _nodes_to_follow(model: Model, best: Plan) -> float:
     return math.inf
 
 
-def _nodes_forced(model: Model, best: Plan, budget: Budget) -> int:
+def _nodes_forced(model: Model, best: BestPolicy, budget: Allowance) -> int:
     """Two lower bounds, tried at the observations where the plan makes most use of memory."""
 
     def needs(removed: np.ndarray) -> bool:

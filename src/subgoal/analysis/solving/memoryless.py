@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Int
 
 from subgoal.analysis.solving.model import Allowed, Model
-from subgoal.analysis.solving.planning import Plan, Values, flows, plan
+from subgoal.analysis.solving.planning import BestPolicy, Values, flows, plan
 from subgoal.analysis.solving.rails import find_rails, try_every_route
 
 _POLISH_SHARE = 0.3
@@ -35,7 +35,7 @@ class Bounds(NamedTuple):
 
 
 @dataclass
-class Budget:
+class Allowance:
     """Work that searches may still do, in the units of `Model.sweep_work`."""
 
     left: float
@@ -49,18 +49,18 @@ class _Family(NamedTuple):
     """Only those that end with a closing choice, on rails; they meet no observation twice."""
 
 
-def best_memoryless(model: Model, budget: Budget, wanted: float = -np.inf) -> Bounds:
+def best_memoryless(model: Model, budget: Allowance, wanted: float = -np.inf) -> Bounds:
     """With `wanted`, it only settles whether that can be earned, which is quicker."""
     return _Search(model, budget, wanted).run()
 
 
 class _Search:
-    def __init__(self, model: Model, budget: Budget, wanted: float) -> None:
+    def __init__(self, model: Model, budget: Allowance, wanted: float) -> None:
         self.model, self.budget, self.wanted = model, budget, wanted
         self.best = -np.inf
         self.first_guess: Policy | None = None
         self.examples = np.unique(model.observations, return_index=True)[1]
-        self.open: list[tuple[float, int, _Family, Plan]] = []
+        self.open: list[tuple[float, int, _Family, BestPolicy]] = []
         self.order = itertools.count(0, -1)
 
     def run(self) -> Bounds:
@@ -89,7 +89,7 @@ class _Search:
             bound > self.best + self.model.tolerance and bound >= self.wanted - self.model.tolerance
         )
 
-    def _plan(self, allowed: Allowed) -> Plan:
+    def _plan(self, allowed: Allowed) -> BestPolicy:
         found = plan(self.model, allowed)
         self.budget.left -= len(found.choices) * self.model.sweep_work
         return found
@@ -108,7 +108,7 @@ class _Search:
         self.best = max(self.best, value)
         return value
 
-    def _usage(self, followed: Plan) -> tuple[Values, np.ndarray]:
+    def _usage(self, followed: BestPolicy) -> tuple[Values, np.ndarray]:
         """How much each choice is made in each state, and at each observation."""
         by_state = np.zeros(self.model.rewards.shape)
         for flow in flows(self.model, followed):
@@ -118,14 +118,14 @@ class _Search:
         np.add.at(by_observation, self.model.observations, by_state.T)
         return by_state, by_observation
 
-    def _rounded(self, bound: Plan, usage: np.ndarray) -> Policy:
+    def _rounded(self, bound: BestPolicy, usage: np.ndarray) -> Policy:
         """The plan's usual choice at each observation, or what it would pick if it came there."""
         offered = self.model.offered[:, self.examples].T
         would_pick = bound.choices[-1][self.examples, None] == np.arange(offered.shape[1])
         met = usage.any(axis=1, keepdims=True)
         return np.where(met, usage, offered * (1 + would_pick)).argmax(axis=1)
 
-    def _split(self, family: _Family, bound: Plan) -> Iterator[_Family]:
+    def _split(self, family: _Family, bound: BestPolicy) -> Iterator[_Family]:
         by_state, usage = self._usage(bound)
         usual = self._rounded(bound, usage)
         torn = np.where(np.arange(usage.shape[1]) == usual[:, None], 0, usage).sum(axis=1)
@@ -152,7 +152,7 @@ class _Search:
         value, before = self._try(policy), -np.inf
         while value > before:
             before, base = value, policy
-            _, usage = self._usage(Plan(value, [base[self.model.observations]]))
+            _, usage = self._usage(BestPolicy(value, [base[self.model.observations]]))
             changes = self.model.offered[:, self.examples].T & usage.any(axis=1, keepdims=True)
             for observation, choice in np.argwhere(changes):
                 if self.budget.left < until:

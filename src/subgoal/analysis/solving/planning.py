@@ -13,7 +13,7 @@ _ROUNDING = 1e-4
 """The share of a model's tolerance that one step may lose to a tie."""
 
 
-class Plan(NamedTuple):
+class BestPolicy(NamedTuple):
     value: float
     choices: list[Int[np.ndarray, " states"]]
     """With one choice left, with two, and so on. The last serves for any more."""
@@ -34,7 +34,7 @@ def choice_values(model: Model, allowed: Allowed) -> Iterator[Values]:
             return
 
 
-def plan(model: Model, allowed: Allowed) -> Plan:
+def plan(model: Model, allowed: Allowed) -> BestPolicy:
     """The best play with the allowed choices. It bounds what any agent so limited can earn."""
     states, compact = np.arange(model.states), np.min_scalar_type(len(model.choices))
     choices = [allowed.argmax(axis=0)]
@@ -45,10 +45,10 @@ def plan(model: Model, allowed: Allowed) -> Plan:
         still_good = by_choice[choices[-1], states] >= values - _ROUNDING * model.tolerance
         choices.append(np.where(still_good, choices[-1], best).astype(compact))
     firsts = model.start > 0
-    return Plan(float(model.start[firsts] @ values[firsts]), choices[1:])
+    return BestPolicy(float(model.start[firsts] @ values[firsts]), choices[1:])
 
 
-def flows(model: Model, followed: Plan) -> Iterator[Values]:
+def flows(model: Model, followed: BestPolicy) -> Iterator[Values]:
     """The chance of each state and choice, at each step of an episode."""
     chances, states = model.start, np.arange(model.states)
     for left in range(model.horizon, 0, -1):

@@ -8,7 +8,7 @@ from typing import Any
 
 from subgoal.analysis.solving.folding import build_model
 from subgoal.analysis.solving.memory_size import nodes_needed
-from subgoal.analysis.solving.memoryless import Bounds, Budget, best_memoryless
+from subgoal.analysis.solving.memoryless import Allowance, Bounds, best_memoryless
 from subgoal.analysis.solving.model import Model
 from subgoal.analysis.solving.planning import plan, random_return
 from subgoal.errors import UsageError
@@ -90,11 +90,11 @@ def solve(
 def solve_model(model: Model, work: float = SEARCH_WORK) -> Solution:
     best, random = plan(model, model.offered), random_return(model)
     enough = best.value - model.tolerance
-    memoryless = best_memoryless(model, Budget(work))
+    memoryless = best_memoryless(model, Allowance(work))
     if memoryless.lower >= enough:
         memoryless, nodes = Bounds(best.value, best.value), Bounds(1, 1)
     else:
-        nodes = nodes_needed(model, best, 2 if memoryless.upper < enough else 1, Budget(work))
+        nodes = nodes_needed(model, best, 2 if memoryless.upper < enough else 1, Allowance(work))
     optimal = Bounds(best.value, best.value)
     # The plan reads the state, so it may promise more than any agent can earn.
     if not model.history_determines_state and nodes.upper == math.inf:

@@ -11,7 +11,7 @@ from subgoal.studies.cells import Cell
 from subgoal.studies.checking import recorded_metrics
 from subgoal.studies.design import Design
 from subgoal.studies.digest import Request, make_digest
-from subgoal.studies.findings import STUDY, Record, Study, is_study, load_study
+from subgoal.studies.findings import STUDY, Study, StudyRecord, is_study, load_study
 from subgoal.studies.scores import CellResult
 from subgoal.studies.write_up import tables
 from subgoal.studies.write_up.conclusion import conclude
@@ -75,7 +75,7 @@ def write_report(study: Study, memory: Sequence[Part] = ()) -> Path:
 def _as_study(run: Run) -> Study:
     """A run is a study of one cell."""
     task, agent = run.manifest.task, run.manifest.agent
-    metrics = recorded_metrics(run.outline)
+    metrics = recorded_metrics(run.spec)
     # A run folder does not keep its budget. Seeds that share one end close together in its unit.
     ends = {unit: [getattr(s, unit) for s in run.summary.seeds] for unit in ("steps", "episodes")}
     unit = min(ends, key=lambda unit: max(ends[unit]) / max(1, min(ends[unit])))
@@ -92,7 +92,7 @@ def _as_study(run: Run) -> Study:
     )
     curves = [name for name in metrics if name in ("success", "length")]
     design = Design(title=f"{agent} on {task}", tasks=[task], agents=[agent], curves=curves)
-    record = Record(design=design, cells=[cell], seconds=digest.seconds)
+    record = StudyRecord(design=design, cells=[cell], seconds=digest.seconds)
     return Study(run.path, record, [CellResult(cell, {run.path: digest})])
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec.structs import force_setattr
 
-from subgoal.settings.catalogue import Record
+from subgoal.settings.records import Record
 
 OWN_GOAL = "(task)"
 """The built-in choice that pursues the task's own reward."""
@@ -20,7 +20,7 @@ def _with_tuples(keys: Any) -> Any:
     return tuple(map(_with_tuples, keys)) if isinstance(keys, list | tuple) else keys
 
 
-class Part(Record, frozen=True):
+class ArraySpec(Record, frozen=True):
     """One array of the observation, and how it is read."""
 
     path: tuple[Key, ...]
@@ -57,7 +57,7 @@ class Part(Record, frozen=True):
         return int(sum(self.scale)) * (size // len(self.scale))
 
 
-class Actions(Record, frozen=True):
+class ActionSpec(Record, frozen=True):
     kind: Literal["discrete", "multi-discrete", "continuous", "tuple", "dict"]
     shape: tuple[int, ...] = ()
     dtype: str = ""
@@ -70,7 +70,7 @@ class Actions(Record, frozen=True):
     unbounded: tuple[bool, ...] = ()
     """Per element, if any is. Its choice passes through sinh, to reach actions of any size."""
     keys: tuple[Key, ...] = ()
-    parts: tuple["Actions", ...] = ()
+    parts: tuple["ActionSpec", ...] = ()
     """Those of a `Tuple` or `Dict`. A choice is all of theirs, end to end."""
 
     def __post_init__(self) -> None:
@@ -82,7 +82,7 @@ class Actions(Record, frozen=True):
         return len(self.scale) + sum(part.size for part in self.parts)
 
 
-class GoalOutline(Record, frozen=True):
+class GoalSpec(Record, frozen=True):
     name: str
     once: bool
     timeout: int | None
@@ -92,13 +92,13 @@ class GoalOutline(Record, frozen=True):
     over: tuple[str, ...] = ()
 
 
-class Outline(Record, frozen=True):
-    parts: tuple[Part, ...]
+class TaskSpec(Record, frozen=True):
+    parts: tuple[ArraySpec, ...]
     ignored: tuple[str, ...]
     """Parts of the observation that are text."""
-    actions: Actions
+    actions: ActionSpec
     action_mask: str | None
-    goals: tuple[GoalOutline, ...]
+    goals: tuple[GoalSpec, ...]
     rewards: tuple[str, ...]
     """`task`, then the keys of `info["rewards"]`."""
     has_success: bool

@@ -18,12 +18,12 @@ import numpy as np
 
 from subgoal import processes
 from subgoal.errors import TaskError, import_extra
-from subgoal.tasks.doom_map import CELL_LENGTH, centre_of, corridor_wad
+from subgoal.tasks.builtin.doom_map import CELL_LENGTH, centre_of, corridor_wad
 
 _TICS_TO_SETTLE = 2
 
 
-class Sight(NamedTuple):
+class DoomView(NamedTuple):
     cell: int
     """Where the engine says that the player stands."""
     screen: np.ndarray
@@ -49,7 +49,7 @@ class Engine:
             if not self._users:
                 processes.end(self._keeper)
 
-    def look_from(self, cell: int) -> Sight:
+    def look_from(self, cell: int) -> DoomView:
         try:
             with self._lock:
                 processes.send(self._keeper.stdin, cell)
@@ -72,7 +72,7 @@ def keep() -> None:
             cell = pickle.load(sys.stdin.buffer)
             try:
                 game = game or stack.enter_context(_running_game())
-                reply: Sight | str = _look(game, cell)
+                reply: DoomView | str = _look(game, cell)
             except Exception as error:
                 reply = str(error).rstrip(".")
             processes.send(replies, reply)
@@ -97,8 +97,8 @@ def _running_game() -> Iterator[Any]:
             yield game
 
 
-def _look(game: Any, cell: int) -> Sight:
+def _look(game: Any, cell: int) -> DoomView:
     game.send_game_command("warp {} {}".format(*centre_of(cell)))
     game.advance_action(_TICS_TO_SETTLE)
     state = game.get_state()
-    return Sight(int(state.game_variables[0] // CELL_LENGTH), state.screen_buffer)
+    return DoomView(int(state.game_variables[0] // CELL_LENGTH), state.screen_buffer)

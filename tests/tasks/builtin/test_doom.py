@@ -76,7 +76,7 @@ def test_a_crashed_engine_is_a_clear_error_and_the_run_resumes():
 
 def test_nothing_outlives_a_killed_program():
     program = (
-        "from subgoal.tasks.doom_engine import ENGINE\n"
+        "from subgoal.tasks.builtin.doom_engine import ENGINE\n"
         "with ENGINE: print(ENGINE.look_from(2).cell, flush=True); input()"
     )
     before = litter()

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from subgoal.errors import import_extra
-from subgoal.settings.catalogue import MontezumaSettings
+from subgoal.tasks.builtin.catalogue import MontezumaSettings
 from subgoal.tasks.task import Goal, Info, Task
 
 PIXELS, ACTIONS, FRAMES_PER_MOVE = 44, 18, 4

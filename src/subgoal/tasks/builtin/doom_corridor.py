@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Array
 from PIL import Image
 
-from subgoal.settings.catalogue import DoomSettings
-from subgoal.tasks.corridor import Corridor, CorridorState, corridor_task
-from subgoal.tasks.doom_engine import ENGINE
+from subgoal.tasks.builtin.catalogue import DoomSettings
+from subgoal.tasks.builtin.corridor import Corridor, CorridorState, corridor_task
+from subgoal.tasks.builtin.doom_engine import ENGINE
 from subgoal.tasks.task import Task
 
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from subgoal.settings.catalogue import CorridorSettings
-from subgoal.tasks.drawing import BLACK, BLUE, GREEN, WHITE, draw_cells
+from subgoal.tasks.builtin.catalogue import CorridorSettings
+from subgoal.tasks.builtin.drawing import BLACK, BLUE, GREEN, WHITE, draw_cells
 from subgoal.tasks.jax_env import FiniteEnv, Outcome
 from subgoal.tasks.task import Function, Goal, Task
 

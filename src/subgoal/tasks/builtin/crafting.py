@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from subgoal.settings.catalogue import CraftingSettings
-from subgoal.tasks.drawing import BLACK, BLUE, CYAN, GREEN, GREY, RED, WHITE, draw_cells
+from subgoal.tasks.builtin.catalogue import CraftingSettings
+from subgoal.tasks.builtin.drawing import BLACK, BLUE, CYAN, GREEN, GREY, RED, WHITE, draw_cells
 from subgoal.tasks.jax_env import JaxEnv, Outcome
 from subgoal.tasks.task import Goal, Task
 

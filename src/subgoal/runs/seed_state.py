@@ -13,7 +13,7 @@ from subgoal.training.state import State
 _RECENT_EPISODES = 100
 
 
-class Lane:
+class SeedState:
     def __init__(self, group: Group, index: int, notes: SeedNotes) -> None:
         self.seed, self._group, self._index = group.seeds[index], group, index
         progress = group.state(index).experience.progress
@@ -25,7 +25,7 @@ class Lane:
         self._final: State | None = None
 
     @property
-    def state(self) -> State:
+    def arrays(self) -> State:
         return self._final or self._group.state(self._index)
 
     @property
@@ -64,4 +64,4 @@ class Lane:
     def stop(self) -> None:
         """Keep its state as it is now. The seeds beside it in its group may go on."""
         alone = len(self._group.seeds) == 1
-        self._final = self.state if alone else jax.tree.map(np.array, self.state)
+        self._final = self.arrays if alone else jax.tree.map(np.array, self.arrays)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
 
 
-class GymnasiumFace(gym.Env):
+class GymnasiumWrapper(gym.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
 
     def __init__(self, rules: JaxEnv, render_mode: str | None = None) -> None:

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-
-class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The base of every group of settings."""
-
+from subgoal.settings.records import Record
 
 Limit = Annotated[int, Meta(ge=1, le=10_000, description="goal choices in an episode")]
 Slip = Annotated[float, Meta(ge=0, lt=1, description="chance that a right move goes left")]
@@ -79,35 +76,35 @@ class BuiltInTask(NamedTuple):
 TASKS = {
     "corridor": BuiltInTask(
         "Walk to the far end twice, then leave",
-        "subgoal.tasks.corridor:corridor",
+        "subgoal.tasks.builtin.corridor:corridor",
         CorridorSettings,
         "subgoal/Corridor-v0",
         episodes=1_000,
     ),
     "stochastic-corridor": BuiltInTask(
         "The corridor, where half of the right moves slip",
-        "subgoal.tasks.corridor:corridor",
+        "subgoal.tasks.builtin.corridor:corridor",
         StochasticCorridorSettings,
         "subgoal/StochasticCorridor-v0",
         episodes=5_000,
     ),
     "doom-corridor": BuiltInTask(
         "The corridor, seen from inside Doom (extra: doom)",
-        "subgoal.tasks.doom_corridor:doom_corridor",
+        "subgoal.tasks.builtin.doom_corridor:doom_corridor",
         DoomSettings,
         "subgoal/DoomCorridor-v0",
         episodes=1_000,
     ),
     "landmark-grid": BuiltInTask(
         "Tour three landmarks in order, going home after each",
-        "subgoal.tasks.landmark_grid:landmark_grid",
+        "subgoal.tasks.builtin.landmark_grid:landmark_grid",
         LandmarkGridSettings,
         "subgoal/LandmarkGrid-v0",
         episodes=5_000,
     ),
     "gridworld": BuiltInTask(
         "Find coloured goals and collect them in order, seeing a window",
-        "subgoal.tasks.gridworld:gridworld",
+        "subgoal.tasks.builtin.gridworld:gridworld",
         GridSettings,
         "subgoal/Gridworld-v0",
         steps=1_000_000,
@@ -115,7 +112,7 @@ TASKS = {
     ),
     "four-rooms": BuiltInTask(
         "The gridworld, divided into four rooms",
-        "subgoal.tasks.gridworld:four_rooms",
+        "subgoal.tasks.builtin.gridworld:four_rooms",
         GridSettings,
         "subgoal/FourRooms-v0",
         steps=5_000_000,
@@ -123,14 +120,14 @@ TASKS = {
     ),
     "crafting": BuiltInTask(
         "Three levels: walk to stations, to make items, to fill an order",
-        "subgoal.tasks.crafting:crafting",
+        "subgoal.tasks.builtin.crafting:crafting",
         CraftingSettings,
         "subgoal/Crafting-v0",
         steps=1_000_000,
     ),
     "montezuma": BuiltInTask(
         "Montezuma's Revenge: take the key and open a door (extra: atari)",
-        "subgoal.tasks.montezuma:montezuma",
+        "subgoal.tasks.builtin.montezuma:montezuma",
         MontezumaSettings,
         "subgoal/Montezuma-v0",
         steps=1_000_000,

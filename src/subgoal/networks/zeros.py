@@ -7,11 +7,11 @@ import numpy as np
 from jaxtyping import PyTree
 
 
-def blank(dtype: str, *axes: int) -> Any:
+def zeros(dtype: str, *axes: int) -> Any:
     return np.zeros(axes, dtype)
 
 
-def blanks_like(tree: PyTree) -> PyTree:
+def zeros_like(tree: PyTree) -> PyTree:
     return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), tree)
 
 

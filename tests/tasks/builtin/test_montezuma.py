@@ -11,7 +11,7 @@ from command_line import command
 from PIL import Image
 
 import subgoal
-from subgoal.tasks import montezuma
+from subgoal.tasks.builtin import montezuma
 
 ROUTE = json.loads(Path(__file__).with_name("montezuma_route.json").read_text())
 NOOP, RIGHT, LEFT = 0, 3, 4

@@ -1,4 +1,4 @@
-"""Tries a task briefly, to outline it and to fail before any training starts."""
+"""Tries a task briefly, to infer its spec and to fail before any training starts."""
 
 import contextlib
 import copy
@@ -13,13 +13,13 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
 from subgoal.errors import FAILURES, TaskError, UsageError, describe
-from subgoal.settings.outline import GoalOutline, Outline, Part
 from subgoal.tasks.actions import read_actions
 from subgoal.tasks.converting import Converter
 from subgoal.tasks.nesting import heights
 from subgoal.tasks.observations import declared_parts, read_space
 from subgoal.tasks.sensing import Sensor, guarded, named_rewards
 from subgoal.tasks.spaces import path_name, undeclared
+from subgoal.tasks.spec import ArraySpec, GoalSpec, TaskSpec
 from subgoal.tasks.task import Info, Task
 from subgoal.tasks.wrappers import refusing_running_statistics, time_limit
 
@@ -28,8 +28,8 @@ _MOST_NUMBERS_KEPT, _FEWEST_STEPS_KEPT = 10_000_000, 8
 _NEARLY_THE_SAME = 0.8
 
 
-class Survey(NamedTuple):
-    outline: Outline
+class Inferred(NamedTuple):
+    spec: TaskSpec
     step_seconds: float
 
 
@@ -44,7 +44,7 @@ class RandomStep(NamedTuple):
     seconds: float = 0.0
 
 
-def survey(task: Task) -> Survey:
+def infer_spec(task: Task) -> Inferred:
     with task.make_env() as env:
         for name in ("observation_space", "action_space"):
             if not isinstance(getattr(env, name, None), gym.Space):
@@ -59,12 +59,12 @@ def survey(task: Task) -> Survey:
         if task.place is not None:
             _check_copies(task, env)
         limit = getattr(task.env, "max_steps") if task.compiled else time_limit(env)  # noqa: B009
-    outline = Outline(
+    spec = TaskSpec(
         parts=tuple(parts),
         ignored=tuple(ignored),
         actions=actions,
         action_mask=task.action_mask,
-        goals=_outline_goals(task),
+        goals=_goal_specs(task),
         rewards=("task", *sorted({name for step in steps for name in named_rewards(step.info)})),
         has_success=task.success is not None,
         choice_limit=task.choice_limit,
@@ -73,18 +73,18 @@ def survey(task: Task) -> Survey:
         has_places=task.place is not None,
     )
     _refuse_a_misspelt_success(task, steps)
-    sensor = Sensor(task, outline)
+    sensor = Sensor(task, spec)
     for step in (step for step in steps if step.observation is not None):
         with _at_step(step.number):
             signals = sensor.signals(step.observation, step.info, step.outcome)
             sensor.check(np.array(signals, np.float32))
-    return Survey(outline, float(np.median([step.seconds for step in steps if step.outcome])))
+    return Inferred(spec, float(np.median([step.seconds for step in steps if step.outcome])))
 
 
-def _outline_goals(task: Task) -> tuple[GoalOutline, ...]:
+def _goal_specs(task: Task) -> tuple[GoalSpec, ...]:
     height = heights({goal.name: goal.over for goal in task.goals})
     return tuple(
-        GoalOutline(g.name, g.once, g.timeout, bool(g.controller), height[g.name], tuple(g.over))
+        GoalSpec(g.name, g.once, g.timeout, bool(g.controller), height[g.name], tuple(g.over))
         for g in task.goals
     )
 
@@ -113,7 +113,7 @@ def _at_step(number: int) -> Iterator[None]:
         raise TaskError(f"At step {number} of random play: {error}") from error
 
 
-def _sample_steps(task: Task, env: gym.Env, declared: Sequence[Part]) -> list[RandomStep]:
+def _sample_steps(task: Task, env: gym.Env, declared: Sequence[ArraySpec]) -> list[RandomStep]:
     """Each is checked against the space. Of large observations only some are kept."""
     converters, size = list(map(Converter, declared)), sum(math.prod(p.shape) for p in declared)
     stride = min(1 + size * _STEPS // _MOST_NUMBERS_KEPT, _STEPS // _FEWEST_STEPS_KEPT)

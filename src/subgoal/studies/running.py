@@ -27,8 +27,8 @@ from subgoal.studies.design import Design, Layer, named_layers
 from subgoal.studies.findings import (
     STUDY,
     Failure,
-    Record,
     Study,
+    StudyRecord,
     is_study,
     read_record,
     sole_study,
@@ -52,7 +52,7 @@ class Where:
     progress: bool = True
 
 
-def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) -> Record:
+def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) -> StudyRecord:
     """Checks the whole study, and writes nothing."""
 
     def cells_at(scale: str, overrides: Layer) -> list[Cell]:
@@ -63,17 +63,15 @@ def prepare(design: Design, resolver: Resolver, scale: str, overrides: Layer) ->
 
     cells = cells_at(scale, overrides)
     check_questions(design, cells, resolver)
-    outlines = {cell.task: resolver.outline(cell) for cell in cells}
-    unread = [
-        f"On {task}: {each.message}" for task in outlines for each in unread_text(outlines[task])
-    ]
-    record = Record(design=replace(design, notes=[*design.notes, *unread]), cells=cells)
+    specs = {cell.task: resolver.spec(cell) for cell in cells}
+    unread = [f"On {task}: {each.message}" for task in specs for each in unread_text(specs[task])]
+    record = StudyRecord(design=replace(design, notes=[*design.notes, *unread]), cells=cells)
     if design.full is not None:
         record.departures = find_departures(cells, cells_at("full", Layer()))
     return record
 
 
-def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
+def run_study(record: StudyRecord, resolver: Resolver, where: Where) -> Study:
     if where.workers is not None:
         whole_number("workers", where.workers, 0, _MAX_WORKERS)
     if where.ray:
@@ -95,7 +93,7 @@ def conduct(record: Record, resolver: Resolver, where: Where) -> Study:
     return study
 
 
-def _train(record: Record, resolver: Resolver, path: Path, where: Where) -> None:
+def _train(record: StudyRecord, resolver: Resolver, path: Path, where: Where) -> None:
     began = time.monotonic()
     with _machines(where, path) as (hardware, capacity, run):
         record.hardware, record.machines = hardware, []
@@ -146,7 +144,7 @@ def _announce(job: Job, error: str | None, place: str, seconds: float) -> None:
     print(f"[{place}, {seconds:,.0f} s] {job.cell.label()}, {seeds}: {ending}", file=sys.stderr)
 
 
-def _carry_over(record: Record, earlier: Record) -> None:
+def _carry_over(record: StudyRecord, earlier: StudyRecord) -> None:
     """From the last time that the study was started in this folder."""
     record.seconds, record.hardware = earlier.seconds, earlier.hardware
     # A folder is named after resolved settings, and a new release may have more of those.

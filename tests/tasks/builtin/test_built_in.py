@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import subgoal
-from subgoal.settings.catalogue import TASKS
+from subgoal.tasks.builtin.catalogue import TASKS
 
 LEFT, RIGHT = 0, 1
 STEPS = [(-1, 0), (1, 0), (0, -1), (0, 1)]

@@ -17,7 +17,7 @@ IMMUTABLE = frozenset({bool, int, float, str, type(None)})
 _DEEPEST = 8
 
 
-class Snapshot:
+class InfoCopy:
     """Lists, dicts and arrays are copied. An object of the user's own class may be compared by
     identity, so it is kept, and a copy stands in for it only once it has changed."""
 

@@ -1,0 +1,1 @@
+"""The built-in tasks. They use the framework as a user's own task does."""
