@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import subgoal
-from subgoal.agents.agent import Agent
-from subgoal.networks.encoder import Encoder, Inputs
+from subgoal.agents.spec import AgentSpec
+from subgoal.learners.batch import relabel
+from subgoal.networks.inputs import InputSpec
 from subgoal.runs.checkpoint import Checkpoint
 from subgoal.runs.plan import make_plan
-from subgoal.settings.records import LevelSettings
 from subgoal.tasks.converting import Converter
 from subgoal.tasks.spaces import pick
 from subgoal.training.runtime import make_driver
@@ -34,22 +34,26 @@ def train(task, agent="rh-ppo", settings=(), **keywords):
 def build(task, agent="rh-ppo", settings=()):
     """An agent and its driver, untrained."""
     plan = make_plan(task, agent, settings=dict(settings))
-    built = Agent(plan.settings, plan.manifest.spec)
+    built = AgentSpec(plan.settings, plan.manifest.spec)
     return built, make_driver(plan.task, built, plan.settings, plan.step_seconds)
 
 
 def stored_state(run, seed=0):
     shapes = make_driver(run.task, run.agent, run.settings, 0).shapes
     with Checkpoint(run.path) as saved:
-        return saved.read(shapes, str(seed))
+        return saved.read(seed, shapes, run.agent)
 
 
 def features(parts, observation):
     """What the first layer of a network gets."""
-    bare = LevelSettings(layers=(), convolutions=())
-    encoder = Encoder(np.random.default_rng(0), bare, tuple(parts), context=0)
     frames = tuple(Converter(part).read([pick(observation, part.path)]) for part in parts)
-    return np.asarray(encoder(Inputs(frames, np.zeros(0))))
+    return np.asarray(InputSpec(tuple(parts), 1, 0).read(frames, np.zeros(0)).flat())
+
+
+def batch_of(level, trace):
+    """A trace as its level's learner gets it, before any rewards."""
+    settings = level.settings
+    return relabel(trace, level.spec, settings.gamma, settings.semi_markov, level.learner.all_goals)
 
 
 def randomised(networks, seed=0):

@@ -14,6 +14,11 @@ KEY_TYPE = "threefry2x32"
 """Named, so that a user's choice of JAX's default generator changes no run."""
 
 
+def as_key(data: Any) -> jax.Array:
+    """From two 32-bit numbers. Unlike `jax.random.key`, this compiles nothing."""
+    return jax.random.wrap_key_data(data, impl=KEY_TYPE)
+
+
 @contextlib.contextmanager
 def usual_promotion() -> Iterator[None]:
     """A user may have made JAX strict about broadcasting and mixing types, for their own code."""

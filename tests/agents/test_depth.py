@@ -1,25 +1,18 @@
 """Three levels and more."""
 
-import jax
-import numpy as np
 import pytest
+from agents import scripted
 from command_line import command
-from probes import Line, build, randomised, train
+from probes import Line, build, train
 
 import subgoal
 from subgoal import Goal, Task
-from subgoal.agents.act import act
-from subgoal.agents.carry import fresh_carry
-from subgoal.agents.percept import Percept
-from subgoal.agents.schedule import Dials
-from subgoal.agents.tally import Ending
+from subgoal.agents.options import Ending
 from subgoal.training.rollout import play
-from subgoal.training.state import new_learning
 
 OVER = {"a": [], "b": [], "c": [], "x": ["a", "b"], "y": ["b", "c"]}
 A, B, C, X, Y, OWN = range(6)
 CONTROLLER, MIDDLE, TOP = range(3)
-compiled_act = jax.jit(act)
 
 
 def nested(over=OVER, **settings):
@@ -27,25 +20,14 @@ def nested(over=OVER, **settings):
     return build(Task(Line, goals), settings={"meta.gamma": 0.5, "goals.timeout": 2} | settings)[0]
 
 
-def decisions(reached_at_each_step, orders=((A, B), (0, 1))):
-    agent = nested()
-    networks = tuple(randomised([level.network for level in new_learning(agent, 0)]))
-    carry, found = fresh_carry(agent), []
-    for reached in reached_at_each_step:
-        flags, no = np.isin(range(6), reached), np.bool_(False)
-        signals = (no, no, no, flags, flags & no, flags | ~no, np.zeros(6, np.float32), None)
-        percept = Percept((np.int32(0),), np.float32([0]), *signals)
-        dials = Dials((0.0,) * 3)
-        carry, decision = compiled_act(
-            agent, networks, carry, percept, dials, None, [*np.int32(orders)]
-        )
-        found.append(jax.device_get(decision))
-    return found
+def played(reached_at_each_step):
+    steps = [scripted.step(reached=reached) for reached in reached_at_each_step]
+    return scripted.play(nested(), steps, [(A, B), (0, 1)])
 
 
 def test_each_height_of_goals_gets_a_level_unless_that_is_turned_off():
-    assert [level.goals for level in nested().levels] == [(A, B, C, OWN), (X, Y, OWN), (OWN,)]
-    assert [level.goals for level in nested(**{"goals.nested": False}).levels] == [
+    assert [level.spec.goals for level in nested().levels] == [(A, B, C, OWN), (X, Y, OWN), (OWN,)]
+    assert [level.spec.goals for level in nested(**{"goals.nested": False}).levels] == [
         (A, B, C, X, Y, OWN),
         (OWN,),
     ]
@@ -53,26 +35,33 @@ def test_each_height_of_goals_gets_a_level_unless_that_is_turned_off():
 
 
 def test_the_middle_is_offered_only_what_is_under_each_goal_and_teaches_only_those():
-    row = decisions([[]])[0].rows[MIDDLE]
-    assert row.available.tolist() == [[1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 1, 1]]
-    assert (row.choice, row.teaches.tolist()) == (A, [True, False, True])
+    found, _ = played([[], [A]])
+    first = found[0].transitions[MIDDLE]
+    assert first.available.tolist() == [[1, 1, 0, 0], [0, 1, 1, 0], [1, 1, 1, 1]]
+    assert (first.choice, scripted.learned(nested(), found, MIDDLE)[2].tolist()) == (A, [[1, 0, 1]])
 
 
 def test_each_level_chooses_when_its_own_goal_ends_and_an_ending_cuts_those_below():
-    found = decisions([[], [A], [], [X]])
-    writes = [[bool(decision.writes[level]) for decision in found] for level in range(3)]
+    found, carries = played([[], [A], [], [X]])
+    writes = [[bool(decision.written[level]) for decision in found] for level in range(3)]
     assert writes == [[1, 1, 1, 1], [1, 1, 0, 1], [1, 0, 0, 1]]
-    assert found[-1].endings[MIDDLE] == Ending.REACHED
-    assert decisions([[], [X]])[-1].endings[CONTROLLER] == Ending.CUT
+    assert carries[-1].endings[MIDDLE] == Ending.REACHED
+    assert played([[], [X]])[1][-1].endings[CONTROLLER] == Ending.CUT
     # Its second option took two moves, and only the last paid, toward x alone.
-    row = found[-1].rows[MIDDLE]
-    assert (row.reward.tolist(), row.discount.tolist()) == ([0.5, 0, 0], [0, 0.25, 0.25])
+    reward, discount, _ = scripted.learned(nested(), found, MIDDLE)
+    assert (reward[-1].tolist(), discount[-1].tolist()) == ([0.5, 0, 0], [0, 0.25, 0.25])
+
+
+def test_a_goal_that_is_reached_in_passing_earns_nothing_from_the_moves_after_that():
+    found, _ = played([[], [Y], [Y]])
+    reward, discount, _ = scripted.learned(nested(), found, MIDDLE)
+    assert (reward.tolist(), discount.tolist()) == ([[0, 1, 0]], [[0.25, 0, 0.25]])
 
 
 def test_a_higher_option_has_four_times_as_long():
-    found = decisions([[]] * 9)
-    assert [n for n, decision in enumerate(found) if decision.writes[MIDDLE]] == [0, 2, 4, 6, 8]
-    assert [n for n, decision in enumerate(found) if decision.writes[TOP]] == [0, 8]
+    found, _ = played([[]] * 9)
+    assert [n for n, decision in enumerate(found) if decision.written[MIDDLE]] == [0, 2, 4, 6, 8]
+    assert [n for n, decision in enumerate(found) if decision.written[TOP]] == [0, 8]
 
 
 @pytest.fixture(scope="module")

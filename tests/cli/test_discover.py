@@ -31,7 +31,7 @@ def test_a_mistake_exits_with_its_cause(arguments, message):
 
 def test_compare_tests_hierarchy_with_the_files_goals(monkeypatch):
     prepared = []
-    monkeypatch.setattr("subgoal.studies.compare.conduct", lambda plan, *_: prepared.append(plan))
+    monkeypatch.setattr("subgoal.studies.compare.run_study", lambda plan, *_: prepared.append(plan))
     monkeypatch.setattr("subgoal.cli.study.print_study", lambda *_: None)
     Path("far.toml").write_text(FAR_END)
     command("compare", "corridor", "--set", "task.length=9", "--goals", "far.toml")

@@ -3,8 +3,7 @@ import io
 import math
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from subgoal.reports.document import Document, Interval, Table, show, write_document
 

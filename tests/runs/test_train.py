@@ -219,7 +219,7 @@ def test_a_trained_controller_serves_a_new_meta_controller(frozen):
     pretrained = train(line_task(), steps=3000)
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": frozen}
     run = train(line_task(), settings=reuse, seed=5, steps=600)
-    weights = [jax.tree.leaves(r.agent.deployed(r.learning())[0]) for r in (pretrained, run)]
+    weights = [jax.tree.leaves(r.agent.eval_params(r.train_states())[0]) for r in (pretrained, run)]
     assert all(map(np.array_equal, *weights)) == frozen
     assert run.metrics()["length"][:16].mean() < 5 < pretrained.metrics()["length"][:16].mean()
     with pytest.raises(UsageError, match="does not fit"):
@@ -230,7 +230,7 @@ def test_a_frozen_controller_from_another_learner_is_the_one_that_is_evaluated()
     pretrained = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": True}
     run = train(line_task(), settings=reuse, steps=300)
-    given, used = (r.agent.deployed(r.learning())[0].preferences for r in (pretrained, run))
+    given, used = (r.agent.eval_params(r.train_states())[0].preferences for r in (pretrained, run))
     assert given.output.weight.any()
     assert np.array_equal(given.output.weight, used.output.weight)
 

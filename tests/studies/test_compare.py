@@ -4,10 +4,9 @@ import pytest
 from studies import coins
 
 import subgoal
-from subgoal.agents.agent import Agent
+from subgoal.agents.spec import AgentSpec
 from subgoal.runs.plan import make_plan
 from subgoal.studies.facts_read import facts_read
-from subgoal.training.state import count_weights
 
 GOALS = [
     subgoal.Goal("heads", reached="side", available=lambda _, info: info.get("steps") > 1),
@@ -21,7 +20,7 @@ TASK = dataclasses.replace(
 
 @pytest.fixture(autouse=True)
 def only_prepared(monkeypatch):
-    monkeypatch.setattr("subgoal.studies.compare.conduct", lambda record, *_: record)
+    monkeypatch.setattr("subgoal.studies.compare.run_study", lambda record, *_: record)
 
 
 def test_the_facts_that_goals_look_up_are_found():
@@ -60,7 +59,7 @@ def test_the_agents_have_about_as_many_weights(task):
     sizes = []
     for cell in subgoal.compare(task).cells:
         plan = make_plan(task, cell.agent, settings=cell.settings)
-        sizes.append(count_weights(Agent(plan.settings, plan.manifest.spec)))
+        sizes.append(AgentSpec(plan.settings, plan.manifest.spec).count_weights())
     assert max(sizes) < 1.15 * min(sizes)
 
 

@@ -6,7 +6,7 @@ from subgoal.studies.design import experiments
 
 @pytest.fixture(autouse=True)
 def only_prepared(monkeypatch):
-    monkeypatch.setattr("subgoal.studies.study.conduct", lambda record, *_: record)
+    monkeypatch.setattr("subgoal.studies.study.run_study", lambda record, *_: record)
 
 
 @pytest.mark.parametrize("name", experiments())

@@ -18,8 +18,7 @@ from drawn_spaces import (
 )
 from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 from probes import features, train
 
 import subgoal

@@ -3,8 +3,7 @@ import re
 import jax
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from subgoal import UsageError
 from subgoal.tasks.conditions import AllOf, Condition, Digit, check_fit

@@ -3,8 +3,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import subgoal
 from subgoal.runs.outputs import refuse_unless_sealed, save_sealed

@@ -7,7 +7,7 @@ from probes import Treadmill, build, slow, train
 from subgoal import Task, TaskError
 from subgoal.training import compiled
 from subgoal.training.driver import Budget
-from subgoal.training.side_by_side import SideBySide
+from subgoal.training.seed_axis import SeedAxis
 from subgoal.training.state import new_state
 
 UNIFORM = {"meta.random_episodes": 10**9, "training.envs": 50}
@@ -46,7 +46,7 @@ def test_seeds_side_by_side_each_stop_at_their_own_budget_and_match_a_seed_alone
         assert np.array_equal(column, together.metrics()[name])
     assert len({result.episodes for result in together.summary.seeds}) > 1
     for one, other in zip(
-        *(jax.tree.leaves(r.learning(2)) for r in (alone, together)), strict=True
+        *(jax.tree.leaves(r.train_states(2)) for r in (alone, together)), strict=True
     ):
         np.testing.assert_allclose(one, other, atol=2e-3)
 
@@ -57,7 +57,7 @@ def test_another_seed_budget_or_rate_compiles_nothing():
         agent, driver = build("corridor", "h-reinforce", {"meta.learning_rate": rate})
         state, budget = new_state(agent, seed, driver.shapes), Budget(seed + 1)
         driver.train.clear_cache()
-        lowered = driver.train.lower(driver.task, SideBySide(1), agent, state, budget, 1)
+        lowered = driver.train.lower(SeedAxis(1), agent, state, budget, 1)
         programs.add(lowered.as_text())
     assert len(programs) == 1
 

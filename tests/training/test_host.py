@@ -27,8 +27,8 @@ class InPlace(Line):
 
 def test_an_array_changed_in_place_is_stored_as_it_was():
     run = train(Task(InPlace), "ppo", steps=500)
-    rows = stored_state(run).experience.rings[0].rows
-    cells, moves = rows.inputs.frames[0][:30, :, 0].argmax(axis=-1), 2 * rows.choice[:29] - 1
+    rows = stored_state(run).experience.buffers[0].transitions
+    cells, moves = rows.frames[0][:30, :, 0].argmax(axis=-1), 2 * rows.choice[:29] - 1
     stepped = ~rows.last[:29]
     assert np.array_equal(cells[1:][stepped], np.maximum(cells[:-1] + moves, 0)[stepped])
     assert run.rollout(sample=True)[0].observation.argmax() == 0

@@ -1,14 +1,15 @@
 """Each learner, trained through each driver on tasks whose answers are known."""
 
+import dataclasses
+
 import equinox as eqx
 import jax
 import numpy as np
 import pytest
-from probes import Fork, Line, Treadmill, fork_task, randomised, slow, stored_state, train
+from probes import Fork, Line, Treadmill, batch_of, fork_task, randomised, slow, stored_state, train
 
 from subgoal import Task
-from subgoal.learners.learner import evaluate, logits_of
-from subgoal.learners.q_learning import q_values
+from subgoal.training.learning import update
 
 DRIVERS = ["compiled", "host"]
 SMALL = {
@@ -38,11 +39,14 @@ def settings(learner, driver):
     return SMALL | LEARNERS[learner] | chosen
 
 
-def latest_trace(run, height=0, steps=3):
-    state = stored_state(run)
-    ring = jax.tree.map(jax.numpy.asarray, state.experience.rings[height])
-    trace = run.agent.levels[height].learner.read(ring, ring.written - steps - 1, steps)
-    return state.learning[height], trace
+def latest(run, height=0, steps=3):
+    """A level's learner, its state, and a batch of its latest steps."""
+    state, level = stored_state(run), run.agent.levels[height]
+    buffer = jax.tree.map(jax.numpy.asarray, state.experience.buffers[height])
+    trace = buffer.trace(
+        np.arange(run.agent.envs), buffer.written + np.arange(-steps - 1, 0)[:, None], 1
+    )
+    return level.learner, state.levels[height], batch_of(level, trace)
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
@@ -51,25 +55,25 @@ def latest_trace(run, height=0, steps=3):
 def test_truncation_bootstraps_and_termination_does_not(learner, driver, lasts, value):
     budget = 5000 if lasts > 1 else 1500
     run = train(Task(Treadmill(lasts)), "ppo", settings(learner, driver), steps=budget)
-    learning, trace = latest_trace(run)
-    values = evaluate(learning.network, trace).values
+    own, state, batch = latest(run)
+    values = own.evaluate(state.params, batch)[1]
     if learner == "ppo":
-        values = learning.extra.scale.restore(values)
+        values = state.learner_state.popart.denormalise(values)
     if learner == "q":
-        values = q_values(learning.network, trace)
+        values = own.q_values(state.params, batch)
     assert float(values.mean()) == pytest.approx(value, rel=0.06)
 
 
 @pytest.mark.parametrize("driver", DRIVERS)
 def test_a_truncated_episode_keeps_its_last_observation_and_a_reset_is_no_step(driver):
     run = train(Task(Treadmill(shows_clock=True)), "ppo", settings("q", driver), steps=100)
-    ring = stored_state(run).experience.rings[0]
-    rows = jax.tree.map(lambda leaf: leaf[:12, 0], ring.rows)
-    assert rows.inputs.frames[0].argmax(axis=-1).ravel().tolist() == [0, 1, 2, 3, 4, 5] * 2
-    assert rows.teaches.ravel().tolist() == [1, 1, 1, 1, 1, 0] * 2
-    assert rows.discount[5, 0] == pytest.approx(0.9)
+    buffer = stored_state(run).experience.buffers[0]
+    trace = jax.tree.map(lambda leaf: leaf[:12, :1], buffer.transitions)
+    assert trace.frames[0].argmax(axis=-1).ravel().tolist() == [0, 1, 2, 3, 4, 5] * 2
+    assert trace.valid.ravel().tolist() == [1, 1, 1, 1, 1, 0] * 2
+    assert batch_of(run.agent.levels[0], trace).discount[4].item() == pytest.approx(0.9)
     (result,) = run.summary.seeds
-    assert result.steps == ring.rows.reward[: ring.written[0]].sum()
+    assert result.steps == buffer.transitions.feedback.gains[: buffer.written[0]].sum()
     assert 100 <= result.steps < 100 + 16
     assert set(run.metrics()["length"]) == {5}
 
@@ -90,12 +94,12 @@ def test_one_observation_gets_a_different_action_per_goal_and_no_unavailable_one
 
 def test_q_targets_never_maximise_over_a_masked_action():
     run = train(Task(Fork(), action_mask="allowed"), "ppo", settings("q", "compiled"), steps=50)
-    learning, trace = latest_trace(run)
+    learner, state, batch = latest(run)
     raised = jax.tree.map(
-        lambda x: x + 50 * (np.arange(3) == 2) if x.shape == (3,) else x, learning.extra
+        lambda x: x + 50 * (np.arange(3) == 2) if x.shape == (3,) else x, state.learner_state
     )
-    assert evaluate(raised, trace).preferences.argmax(axis=-1).min() == 2
-    assert q_values(raised, trace).argmax(axis=-1).max() < 2
+    assert raised.heads.policy(learner.features(raised, batch)).argmax(axis=-1).min() == 2
+    assert learner.q_values(raised, batch).argmax(axis=-1).max() < 2
 
 
 @pytest.mark.parametrize("driver", [slow("compiled"), "host"])
@@ -109,41 +113,45 @@ def test_a_trace_replayed_before_any_update_has_ratio_1(driver):
     waiting |= {"controller.all_goals": False}
     run = train("gridworld", settings=base | waiting, steps=200)
     for height, steps in [(0, 30), (1, 12)]:
-        learning, trace = latest_trace(run, height, steps)
-        logits = logits_of(evaluate(learning.network, trace), trace)
-        choices = run.agent.levels[height].distribution
-        replayed = choices.log_probability(logits, trace.choice[:, :, None])
-        assert np.abs(replayed - trace.log_probability[:, :, None])[trace.teaches].max() < 1e-3
+        learner, state, batch = latest(run, height, steps)
+        replayed = batch.log_probability(learner.evaluate(state.params, batch)[0])
+        assert (
+            np.abs(replayed - batch.trace.log_probability[:-1, :, None])[batch.loss_mask].max()
+            < 1e-3
+        )
     # A uniform policy would pass whatever the memory held.
-    assert np.ptp(latest_trace(run, 0, 30)[1].log_probability) > 0.1
+    assert np.ptp(latest(run, 0, 30)[2].trace.log_probability) > 0.1
 
 
 def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
     waiting = {"training.envs": 4, "controller.replay_start": 5000}
     run = train("gridworld", "drqn", waiting, steps=200)
-    learning, trace = latest_trace(run, steps=12)
+    learner, state, batch = latest(run, steps=12)
     # Nothing has been learned yet, so the body is the one that acted. Its heads are still blank.
-    network = eqx.tree_at(
-        lambda own: own.preferences, learning.network, randomised(learning.network.preferences)
+    params = eqx.tree_at(
+        lambda own: own.weights.heads, state.params, randomised(state.params.heads)
     )
-    replayed = q_values(network, trace)
-    for time in (1, 6, 12):
-        from_here = jax.tree.map(lambda leaf, time=time: leaf[time:], trace)
-        assert np.allclose(q_values(network, from_here)[0], replayed[time], atol=1e-4)
-    assert not np.allclose(q_values(network, trace._replace(memory=None)), replayed, atol=1e-2)
+    replayed = learner.q_values(params, batch)
+    for time in (1, 6, 11):
+        from_here = jax.tree.map(lambda leaf, time=time: leaf[time:], batch)
+        assert np.allclose(learner.q_values(params, from_here)[0], replayed[time], atol=1e-4)
+    cleared = dataclasses.replace(batch, trace=batch.trace._replace(memory=None))
+    assert not np.allclose(learner.q_values(params, cleared), replayed, atol=1e-2)
 
 
 @pytest.mark.parametrize("agent", ["rh-ppo", slow("rh-reinforce"), slow("hdrqn-v1")])
 @pytest.mark.parametrize("finished", [0, 1])
 def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(agent, finished):
     run = train("corridor", agent, {"training.envs": 1}, steps=1)
-    state, learner = stored_state(run), run.agent.levels[1].learner
-    ring = state.experience.rings[1]
+    state, level = stored_state(run), run.agent.levels[1]
     written = np.int32([finished + 1])
-    ring = jax.device_put(ring._replace(written=written, finished=written))
-    learning = state.learning[1]._replace(learned=np.int32([0]))
-    updated = jax.jit(type(learner).update)(learner, learning, ring, jax.random.key(0))
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(updated))
+    buffer = jax.device_put(state.experience.buffers[1]._replace(written=written, finished=written))
+    before, progress = (
+        state.levels[1]._replace(cursor=np.int32([0])),
+        state.experience.progress_of(run.agent, 1),
+    )
+    updated, metrics = jax.jit(update)(level, before, buffer, progress, jax.random.key(0))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((updated, metrics["loss"])))
 
 
 def test_ppo_as_published_learns():

@@ -4,12 +4,13 @@ import jax
 import pytest
 from probes import build, slow
 
-from subgoal.networks.zeros import widen
+from subgoal.agents.settings import build_settings
+from subgoal.networks.trees import zeros_like
 from subgoal.settings.presets import AGENTS
-from subgoal.settings.resolution import build_settings
 from subgoal.training.driver import Budget
 from subgoal.training.host import HostDriver
-from subgoal.training.side_by_side import SideBySide
+from subgoal.training.host_calls import first_action
+from subgoal.training.seed_axis import SeedAxis
 
 VARIANTS = {
     "corridor": {},
@@ -35,12 +36,13 @@ def shapes_of(tree):
 def test_training_keeps_the_shape_of_the_state(task, name):
     agent, compiled = build(task, name, VARIANTS.get(task, {}))
     before = compiled.shapes
-    after, _ = compiled.train.eval_shape(compiled.task, SideBySide(1), agent, before, Budget(), 1)
+    after, _ = compiled.train.eval_shape(SeedAxis(1), agent, before, Budget(), 1)
     assert shapes_of(after) == shapes_of(before)
 
     # The host driver takes the steps that were just traced, so it has only to feed them alike.
     host = HostDriver(compiled.task, agent, build_settings({"run.workers": 0}), step_seconds=0)
-    readings = host.make_batch(host.recipe, 1, 1).obey([(False, False, 0, 0)])
+    (batch := host.make_batch(host.recipe, 1, 1)).seed([0])
+    _, readings = batch.step(first_action(1))
     one = jax.tree.map(lambda leaf: leaf[0], readings)
-    assert shapes_of(widen(one, agent.envs)) == shapes_of(before.worlds.sensed)
-    assert shapes_of(host.shapes) == shapes_of(before._replace(worlds=None))
+    assert shapes_of(zeros_like(one, agent.envs)) == shapes_of(before.envs[0].worlds.readings)
+    assert shapes_of(host.shapes) == shapes_of(before._replace(envs=None))

@@ -6,13 +6,14 @@ import pytest
 from probes import Line, line_task, train
 
 from subgoal import Goal, Task, TaskError, UsageError
+from subgoal.agents.timestep import Action, unpack
 from subgoal.tasks.inference import infer_spec
 from subgoal.training.archive import Archive, Snapshot
-from subgoal.training.env_batch import EnvBatch, Recipe
+from subgoal.training.gymnasium_batch import GymnasiumBatch, Recipe
 
 CELLS = 13
 CODE = np.random.default_rng(0).integers(3, size=CELLS)
-RESET = (False, False, 0, 0)
+LEFT, RIGHT, WAIT, STOP = range(4)
 
 
 class Lock(gym.Env):
@@ -49,29 +50,34 @@ def test_restarts_open_a_lock_that_random_play_cannot_and_only_whole_episodes_ar
 
 
 def batch_on(task, excursion=3):
-    batch = EnvBatch(Recipe(task, infer_spec(task).spec, (False, False), 99, 1, excursion), 2)
+    """A function that gives each of two environments an action. The second restarts from places."""
+    spec = infer_spec(task).spec
+    batch = GymnasiumBatch(Recipe(task, spec, (False, False), 99, 1, excursion), 2)
     batch.seed([0, 1])
-    return batch
+
+    def step(*given):
+        waits, stops = ([each == flag for each in given] for flag in (WAIT, STOP))
+        return unpack(spec, batch.step(Action(given, [0, 0], waits, stops))[1])
+
+    step(STOP, STOP)
+    return step
 
 
 def test_a_restart_tells_the_goals_met_on_the_way_once_and_its_excursion_is_short():
-    batch = batch_on(line_task(place=lambda cell, _: 3 if cell == 3 else None))
-    wait, right, left = (True, False, 0, 0), (True, True, 0, 1), (True, True, 0, 0)
-    truncated, reached = 1, 4
-    for orders in [RESET, RESET], [right, wait], [right, wait], [right, wait]:
-        batch.obey(orders)
-    (cells,), signals = batch.obey([RESET, RESET])
-    assert (cells.tolist(), signals[:, reached].tolist()) == ([0, 3], [0, 1])
-    (cells,), signals = batch.obey([right, left])
-    assert (cells.tolist(), signals[:, truncated].tolist()) == ([1, 2], [0, 1])
+    step = batch_on(line_task(place=lambda cell, _: 3 if cell == 3 else None))
+    for _ in range(3):
+        step(RIGHT, WAIT)
+    now = step(STOP, STOP)
+    assert (now.observation[0].tolist(), now.reached[:, 0].tolist()) == ([0, 3], [0, 1])
+    now = step(RIGHT, LEFT)
+    assert (now.observation[0].tolist(), now.truncated.tolist()) == ([1, 2], [0, 1])
 
 
 def test_an_excursion_is_truncated_after_its_moves():
-    batch, left = batch_on(line_task(place="cell")), (True, True, 0, 0)
-    for orders in [RESET, RESET], [left, left], [RESET, RESET]:
-        batch.obey(orders)
-    flags = [batch.obey([left, left])[1][:, 1].tolist() for _ in range(3)]
-    assert flags == [[0, 0], [0, 0], [0, 1]]
+    step = batch_on(line_task(place="cell"))
+    step(LEFT, LEFT)
+    step(STOP, STOP)
+    assert [step(LEFT, LEFT).truncated.tolist() for _ in range(3)] == [[0, 0], [0, 0], [0, 1]]
 
 
 def test_the_shorter_way_to_a_place_is_kept_until_it_has_been_used():
@@ -109,7 +115,6 @@ def test_an_environment_that_copies_as_a_new_one_is_refused():
 def test_restarts_need_a_place_that_can_be_looked_up():
     with pytest.raises(UsageError, match="needs a task with a `place`"):
         train(Task(Line, [Goal("end", lambda *_: False)]), settings={"training.restarts": 0.5})
-    batch = batch_on(line_task(place=lambda cell, _: [cell]))
-    batch.obey([RESET, RESET])
+    step = batch_on(line_task(place=lambda cell, _: [cell]))
     with pytest.raises(TaskError, match=r"`place` raised TypeError: unhashable"):
-        batch.obey([(True, True, 0, 1)] * 2)
+        step(RIGHT, RIGHT)

@@ -3,101 +3,153 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.agents import options
-from subgoal.agents.agent import Agent
-from subgoal.agents.carry import Carry
-from subgoal.agents.percept import Percept
-from subgoal.agents.schedule import Dials
-from subgoal.agents.tally import Ending, Tally
-from subgoal.agents.turn import Moment, remember_frames, take_turn
-from subgoal.learners.experience import Row
-from subgoal.networks.network import Network
-
-Networks = tuple[Network | None, ...]
-
-
-class Command(NamedTuple):
-    """What the environment is to do next. All zeros asks for a reset."""
-
-    playing: Bool[Array, ""]
-    moves: Bool[Array, ""]
-    """False after a choice that spends budget without moving."""
-    goal: Int[Array, ""]
-    """The controller's goal. If that is scripted, its script replaces `choice`."""
-    choice: Array
+from subgoal.agents.carry import Carry, LevelCarry
+from subgoal.agents.choice_limit import limit_choices
+from subgoal.agents.options import Ending
+from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.agents.timestep import Action, TimeStep
+from subgoal.learners.spec import Progress
+from subgoal.learners.transition import Transition, zero_feedback
+from subgoal.networks.distributions import mask_logits
+from subgoal.networks.trees import select
 
 
 class Decision(NamedTuple):
-    command: Command
-    rows: tuple[Row | None, ...]
-    writes: tuple[Bool[Array, ""], ...]
-    """Whether each level's row counts."""
-    slots: tuple[Int[Array, ""], ...]
-    """Which of its goals each level now pursues."""
-    endings: tuple[Int[Array, ""], ...]
-    tally: Tally
-    """The episode so far."""
+    action: Action
+    last: Bool[Array, ""]
+    """The episode is over."""
+    transitions: tuple[Transition | None, ...]
+    written: tuple[Bool[Array, ""], ...]
+    """Whether each level had a turn, so that its transition counts."""
 
 
+@limit_choices
 def act(
-    agent: Agent,
-    networks: Networks,
+    agent: AgentSpec,
     carry: Carry,
-    percept: Percept,
-    dials: Dials,
+    timestep: TimeStep,
+    networks: Networks,
     noise: Float[Array, " noise"] | None = None,
+    progress: Sequence[Progress | None] = (),
     orders: Sequence[Int[Array, " order"]] = (),
 ) -> tuple[Carry, Decision]:
-    """Take in the last move's result, close the options that ended, and choose from the top down.
+    """From the top down, each level whose option has ended picks a goal. The controller then
+    picks an action. Each records its transition.
 
-    With no `noise` every choice is greedy. `orders` are for the levels above the controller, from
-    the lowest. Their entries, unless negative, replace its choices: each until it is reached, and
-    the last for ever. When the episode is over, the carry that comes back is fresh.
+    Args:
+        carry: From `observe`, on this same `timestep`.
+        noise: Uniform numbers to sample with. Without them, every choice is greedy.
+        progress: For each level's exploration, in training.
+        orders: For the levels above the controller, from the lowest. Their entries, unless
+            negative, replace its choices: each until it is reached, and the last for ever.
     """
-    carry, moment = _take_stock(agent, carry, percept, dials)
-    imposed = {
-        height: order.at[carry.tally.times_reached(agent.levels[height - 1].goals)].get(mode="clip")
-        for height, order in enumerate(orders, 1)
-    }
-    rows: list[Row | None] = [None] * len(networks)
-    writes = [moment.over | asked for asked in (~moment.over, *moment.new_option[:-1])]
-    for height in reversed(range(len(networks))):
-        if height == 0 and agent.choice_limit:
-            writes[0] = moment.over | ~percept.reached[options.pursued(agent, carry, 0)]
-        if (network := networks[height]) is not None:
-            carry = carry.with_level(height, remember_frames(carry, height, percept))
-            chosen, rows[height] = take_turn(
-                agent, height, network, carry, moment, noise, imposed.get(height)
+    last = timestep.terminated | timestep.truncated
+    for height, ending in enumerate(carry.endings):
+        statistics = carry.statistics.after_option(carry.goal_flags(agent, height), ending)
+        carry = carry._replace(statistics=statistics)
+    needs_goal = [carry.needs_goal(height) for height in range(len(networks))]
+    turns = (jnp.bool(True), *(last | asked for asked in needs_goal[:-1]))
+    transitions: list[Transition | None] = [None] * len(networks)
+
+    for height, (level, network) in reversed(
+        list(enumerate(zip(agent.levels, networks, strict=True)))
+    ):
+        if network is None:
+            continue
+        held, learner, distribution = carry.levels[height], level.learner, level.spec.distribution
+
+        # Remember. The memory is not cleared at an episode's end, whose value is bootstrapped.
+        first = (~held.started | (needs_goal[0] & level.clears_by_option)) & ~last
+        first |= level.settings.forgets
+        before = select(first, network.initial(), held.memory)
+        frames = held.frames or tuple(
+            x[None] for x in timestep.observation if level.spec.inputs.parts
+        )
+        context = _context(agent, height, carry, timestep)
+        memory, features = network.step(before, level.spec.inputs.read(frames, context))
+
+        # Choose, for the goal that the level above has set.
+        slot, available = carry.slot(height), _available(agent, height, carry, timestep)
+        mask = None if available is None else available[slot if height else 0]
+        logits = mask_logits(learner.logits(network.heads, features)[slot], mask)
+        if noise is None:
+            choice = distribution.mode(logits)
+        else:
+            logits = mask_logits(
+                learner.explore(logits, progress[height] if progress else None), mask
             )
-            carry = carry.with_level(height, select(writes[height], chosen, carry.levels[height]))
+            choice = distribution.sample(
+                logits, jnp.split(noise, np.cumsum(agent.noise_widths))[height]
+            )
+        if 0 < height <= len(orders):
+            ordered = (
+                orders[height - 1]
+                .at[carry.statistics.times_reached(level.spec.choices)]
+                .get(mode="clip")
+            )
+            choice = jnp.where(ordered < 0, choice, ordered)
+        chose = ~last if height else ~last & ~jnp.array(agent.scripted)[carry.goal(agent, 0)]
 
-    playing, goal = ~moment.over, options.pursued(agent, carry, 0)
-    command = Command(playing, playing & writes[0], goal, carry.levels[0].choice)
-    slots = tuple(options.slot(carry, height) for height in range(len(networks)))
-    decision = Decision(command, tuple(rows), tuple(writes), slots, moment.endings, carry.tally)
-    choices = carry.choices + moment.new_option[0]
-    carry = carry._replace(started=playing, moved=command.moves, choices=choices)
-    return select(playing, carry, jax.tree.map(jnp.zeros_like, carry)), decision
+        # Record.
+        transitions[height] = Transition(
+            frames=frames,
+            context=context,
+            memory=before if learner.stored_states else None,
+            first=first,
+            last=last,
+            episode_step=carry.statistics.length.astype(int),
+            feedback=held.feedback,
+            reached=timestep.reached,
+            failed=timestep.failed,
+            met=carry.met,
+            goal=slot,
+            available=available,
+            choice=choice,
+            log_probability=distribution.log_probability(logits, choice),
+            valid=chose,
+        )
+        output, feedback = features[: level.shown_above], zero_feedback(level.spec)
+        after = LevelCarry(memory, output, held.frames, jnp.bool(True), choice, chose, feedback)
+        carry = carry.with_level(height, select(turns[height], after, held) if height else after)
+
+    no = jnp.bool(False)
+    action = Action(carry.levels[0].choice, carry.goal(agent, 0), wait=no, stop=no)
+    return carry, Decision(action, last, tuple(transitions), turns)
 
 
-def _take_stock(agent: Agent, carry: Carry, percept: Percept, dials: Dials) -> tuple[Carry, Moment]:
-    carry = select(carry.moved, options.credit(agent, carry, percept, dials), carry)
-    endings = options.endings(agent, carry, percept)
-    tally = carry.tally._replace(held=percept.reached)
-    for height, ending in enumerate(endings):
-        tally = tally.count_ending(options.counted(agent, carry, height), ending)
-    fresh = ~carry.started
-    new_option = (*(fresh | (ending != Ending.OPEN.value) for ending in endings), fresh)
-    spent = new_option[0] & (carry.choices >= (agent.choice_limit or np.inf))
-    over = percept.terminated | percept.truncated | spent
-    moment = Moment(percept, dials, tuple(endings), new_option, spent, over)
-    return carry._replace(met=carry.met | percept.reached, tally=tally), moment
+def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) -> Array:
+    """What a level sees apart from the observation."""
+    level, held = agent.levels[height], carry.levels[height]
+    sees, context, recalls = level.settings.sees, [jnp.zeros(0)], not level.settings.forgets
+    if "choice" in sees:
+        context.append(level.spec.distribution.embed(held.choice) * (held.chose & recalls))
+    if "choice" in sees and height:
+        context.append((carry.endings[height - 1] == Ending.REACHED.value) & recalls)
+    if "goals" in sees:
+        context += [timestep.reached[:-1], timestep.available[:-1]]
+    if height:
+        # The level below has yet to take its turn, so this is its output at its last choice.
+        context.append(carry.levels[height - 1].output * recalls)
+    return jnp.hstack(context)
 
 
-def select(condition: Array, if_true: PyTree, if_false: PyTree) -> PyTree:
-    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
+def _available(
+    agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep
+) -> Bool[Array, "#goals choices"] | None:
+    """What a level may choose for each of its goals."""
+    if not height:
+        return None if timestep.action_mask is None else timestep.action_mask[None]
+    level = agent.levels[height]
+    below, once = (
+        np.array(level.spec.choices),
+        np.array([*(g.once for g in agent.task.goals), False]),
+    )
+    available = (
+        timestep.available if agent.goals.offer_held else timestep.available & ~timestep.reached
+    )
+    return options.offered(available[below], once[below], carry.met[below], np.array(level.menus))

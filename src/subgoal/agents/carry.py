@@ -1,70 +1,151 @@
-"""What an agent carries from step to step in one episode. All zeros is a fresh episode."""
+"""What an agent carries from step to step in one episode, and how it takes a step's result in."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from jaxtyping import Array, Bool, Float, Int
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
-from subgoal.agents.agent import Agent, Level
-from subgoal.agents.tally import Tally, blank_tally
-from subgoal.networks.memory import state_size
-from subgoal.networks.zeros import zeros
-
-
-class Earnings(NamedTuple):
-    """What a level's open choice has earned so far, toward each of the level's goals."""
-
-    reward: Float[Array, " goals"]
-    ended: Bool[Array, " goals"]
-    moves: Int[Array, ""]
+from subgoal.agents import options
+from subgoal.agents.options import Ending
+from subgoal.agents.spec import AgentSpec, Level, Networks
+from subgoal.agents.statistics import EpisodeStatistics, zero_statistics
+from subgoal.agents.timestep import TimeStep
+from subgoal.learners.transition import Feedback, zero_feedback
+from subgoal.networks.network import Network
+from subgoal.networks.trees import select, zeros, zeros_like
 
 
 class LevelCarry(NamedTuple):
-    memory: Float[Array, " state"]
+    memory: PyTree
+    output: Float[Array, " size"]
+    """The memory's latest, if the level above sees it."""
     frames: tuple[Array, ...]
     """Empty unless the level sees several."""
+    started: Bool[Array, ""]
+    """It has had a turn in this episode."""
     choice: Array
     chose: Bool[Array, ""]
-    """Whether `choice` is its own, and not a blank left by a script or a new episode."""
-    earnings: Earnings
+    """Whether `choice` is its own, and was not left to a script."""
+    feedback: Feedback
+    """Of that choice, so far."""
 
 
 class Carry(NamedTuple):
     levels: tuple[LevelCarry, ...]
-    started: Bool[Array, ""]
-    moved: Bool[Array, ""]
-    """The next percept is the result of a move."""
+    endings: tuple[Int[Array, ""], ...]
+    """How the option of each level below the top stands."""
     met: Bool[Array, " goals"]
     """The goals that have held at some point in the episode."""
-    choices: Int[Array, ""]
-    tally: Tally
+    statistics: EpisodeStatistics
 
     def with_level(self, height: int, level: LevelCarry) -> "Carry":
         return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
 
+    def slot(self, height: int) -> Int[Array, ""]:
+        """Which of its own goals the level at `height` pursues. The top has only one."""
+        return zeros("int32") if height + 1 == len(self.levels) else self.levels[height + 1].choice
 
-def fresh_carry(agent: Agent) -> Carry:
-    goals = agent.own_goal + 1
+    def goal(self, agent: AgentSpec, height: int) -> Int[Array, ""]:
+        """That goal, by its number in the task."""
+        return jnp.array(agent.levels[height].spec.goals)[self.slot(height)]
+
+    def goal_flags(self, agent: AgentSpec, height: int) -> Bool[Array, " goals"]:
+        """That goal, one-hot. All levels share the task's own, so only the controller's counts."""
+        goals = np.arange(agent.own_goal + 1)
+        return (self.goal(agent, height) == goals) & ((goals < agent.own_goal) | (height == 0))
+
+    def needs_goal(self, height: int) -> Bool[Array, ""]:
+        """Whether the level above has to choose. The top gets its goal once, at the start."""
+        new_episode = ~self.levels[-1].started
+        at_top = height == len(self.endings)
+        return new_episode if at_top else new_episode | (self.endings[height] != Ending.OPEN.value)
+
+
+def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
+    def zero_level(level: Level, network: Network | None) -> LevelCarry:
+        inputs, no = level.spec.inputs, zeros("bool")
+        frames = [zeros(part.dtype, inputs.frames, *part.shape) for part in inputs.parts]
+        return LevelCarry(
+            memory=network and zeros_like(jax.eval_shape(Network.initial, network)),
+            output=zeros("float32", level.shown_above),
+            frames=tuple(frames) if inputs.frames > 1 else (),
+            started=no,
+            choice=level.spec.distribution.zero_choice,
+            chose=no,
+            feedback=zero_feedback(level.spec),
+        )
+
+    levels, met = tuple(map(zero_level, agent.levels, networks)), zeros("bool", agent.own_goal + 1)
+    return Carry(levels, (zeros("int32"),) * len(levels[1:]), met, zero_statistics(agent.task))
+
+
+def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
+    """Record what the last action led to, and see which options that ends. `act` comes next."""
+    carry = select(timestep.first, zeros_like(carry), carry)
+    carry = select(timestep.moved, _after_move(agent, carry, timestep), carry)
+
+    def restack(level: LevelCarry) -> LevelCarry:
+        """An episode starts with its first frame repeated."""
+        return level._replace(
+            frames=select(timestep.first, timestep.observation, level.frames)
+            if level.frames
+            else ()
+        )
+
     return Carry(
-        levels=tuple(map(_fresh_level, agent.levels)),
-        started=zeros("bool"),
-        moved=zeros("bool"),
-        met=zeros("bool", goals),
-        choices=zeros("int32"),
-        tally=blank_tally(agent.spec),
+        levels=tuple(map(restack, carry.levels)),
+        endings=_endings(agent, carry, timestep),
+        met=carry.met | timestep.reached,
+        statistics=carry.statistics._replace(held=timestep.reached),
     )
 
 
-def no_earnings(level: Level) -> Earnings:
-    goals = len(level.goals)
-    return Earnings(zeros("float32", goals), zeros("bool", goals), zeros("int32"))
+def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
+    gains, costs = jnp.maximum(timestep.rewards, 0), jnp.minimum(timestep.rewards, 0)
+    lost = timestep.terminated & (timestep.rewards[0] <= 0)
+    first_met = jnp.sum(timestep.reached & ~carry.met & ~lost)
+    ends = timestep.reached | timestep.failed | timestep.terminated
 
+    def add_move(level: Level, held: LevelCarry) -> LevelCarry:
+        goals, so_far = np.array(level.spec.goals), held.feedback
+        # The controller chooses on every move, so it has nothing to discount or to leave out.
+        weight: Any = ~so_far.ended if level.spec.height else np.ones(1, "float32")
+        if level.spec.height and level.settings.semi_markov:
+            weight *= level.settings.gamma**so_far.moves
+        feedback = Feedback(
+            gains=so_far.gains + weight[:, None] * gains,
+            costs=so_far.costs + weight[:, None] * costs,
+            first_met=so_far.first_met + weight * first_met,
+            arrived=so_far.arrived + weight * timestep.reached[goals],
+            goal_rewards=so_far.goal_rewards + weight * timestep.goal_rewards[goals],
+            ended=so_far.ended | ends[goals],
+            moves=so_far.moves + 1,
+        )
+        pairs = zip(held.frames, timestep.observation, strict=False)
+        frames = tuple(jnp.concatenate([stack[1:], frame[None]]) for stack, frame in pairs)
+        return held._replace(feedback=feedback if level.learns else so_far, frames=frames)
 
-def _fresh_level(level: Level) -> LevelCarry:
-    frames = level.settings.frames
-    return LevelCarry(
-        memory=zeros("float32", state_size(level.settings) * level.learns),
-        frames=tuple(zeros(part.dtype, frames, *part.shape) for part in level.parts if frames > 1),
-        choice=level.distribution.no_choice,
-        chose=zeros("bool"),
-        earnings=no_earnings(level),
+    goal = carry.goal(agent, 0)
+    paid = (timestep.reached + timestep.goal_rewards)[goal], costs[agent.levels[0].reward.source]
+    pursued: Any = sum(carry.goal_flags(agent, height) for height in range(len(carry.endings) or 1))
+    statistics = carry.statistics.after_move(
+        timestep, pursued, carry.met | timestep.reached, jnp.stack(paid) * (goal != agent.own_goal)
     )
+    levels = tuple(map(add_move, agent.levels, carry.levels))
+    return carry._replace(levels=levels, statistics=statistics)
+
+
+def _endings(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> tuple[Array, ...]:
+    """From the top down, because an option that ends cuts those under it."""
+    cut, found = timestep.terminated | timestep.truncated, list[Array]()
+    for height in reversed(range(len(carry.endings))):
+        goal, above = carry.goal(agent, height), carry.levels[height + 1]
+        own = [*(each.timeout for each in agent.task.goals), None]
+        timeouts = jnp.array([options.timeout(each, agent.goals.timeout, height) for each in own])
+        late = above.feedback.moves >= timeouts[goal]
+        ending = options.ending(timestep.reached[goal], timestep.failed[goal], cut, late)
+        found.insert(0, ending * above.started)
+        cut = found[0] != Ending.OPEN.value
+    return tuple(found)

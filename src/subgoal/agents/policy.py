@@ -5,17 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subgoal.agents.act import Networks
-from subgoal.agents.agent import Agent
 from subgoal.agents.flat_act import NOTHING_IMPOSED, Answer, FlatAct
-from subgoal.agents.tally import Ending
+from subgoal.agents.options import Ending
+from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.errors import UsageError, unknown
 from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Info, Task
 
-# A lane is all that is known of one environment's episode: this flag, each level's slot plus one,
+# A row is all that is known of one environment's episode: this flag, each level's slot plus one,
 # and the carry. All zeros is a new episode.
 _OUT_OF_CHOICES = 0
 _MOST_IDLE_CHOICES = 100_000
@@ -48,59 +47,61 @@ class Policy:
 
     def __init__(
         self,
-        agent: Agent,
+        agent: AgentSpec,
         networks: Networks,
         task: Task | None,
         rng: np.random.Generator | None = None,
     ) -> None:
-        self.agent, self._names = agent, agent.spec.goal_names
+        self.agent, self._names = agent, agent.task.goal_names
         uses_goals = agent.goals.hierarchy or "goals" in agent.levels[0].settings.sees
-        self._lacks_tests = task is None and uses_goals and bool(agent.spec.goals)
-        self._sensor = Sensor(task if uses_goals else None, agent.spec)
-        self._blind_sensor = Sensor(None, agent.spec)
-        self._menus = [[self._names[goal] for goal in level.goals] for level in agent.levels[:-1]]
-        self._pursued, self._scripted = agent.levels[0].goals, agent.scripted
+        self._lacks_tests = task is None and uses_goals and bool(agent.task.goals)
+        self._sensor = Sensor(task if uses_goals else None, agent.task)
+        self._blind_sensor = Sensor(None, agent.task)
+        self._menus = [
+            [self._names[goal] for goal in level.spec.goals] for level in agent.levels[:-1]
+        ]
+        self._pursued, self._scripted = agent.levels[0].spec.goals, agent.scripted
         self._slots = slice(1, len(agent.levels))
         self._flat_act = FlatAct(agent, networks, rng)
-        self._decode = env_decoder(agent.spec.actions)
+        self._decode = env_decoder(agent.task.actions)
         self.reset()
 
     def reset(self, indices: Sequence[int] | np.ndarray | None = None) -> None:
         """Forget the episode; or, in a batch, the episodes at `indices`."""
         self.choices: list[Choice] = []
         if indices is None:
-            self._lanes = np.zeros((0, self._slots.stop + self._flat_act.carry_size), np.float32)
-        elif len(self._lanes) and len(indices):
-            self._lanes[np.asarray(indices)] = 0
+            self._rows = np.zeros((0, self._slots.stop + self._flat_act.carry_size), np.float32)
+        elif len(self._rows) and len(indices):
+            self._rows[np.asarray(indices)] = 0
 
     @property
     def goal(self) -> str | None:
         """The goal being pursued. None before the first step, and for a flat agent."""
-        return self._goal_of(self._lanes[0]) if len(self._lanes) else None
+        return self._goal_of(self._rows[0]) if len(self._rows) else None
 
     @property
     def stack(self) -> tuple[str, ...]:
         """The goals of every level, from the top down to `goal`."""
-        return self._stack_of(self._lanes[0]) if len(self._lanes) else ()
+        return self._stack_of(self._rows[0]) if len(self._rows) else ()
 
     @property
     def goals(self) -> list[str | None]:
         """`goal` for each environment of a batch."""
-        return list(map(self._goal_of, self._lanes))
+        return list(map(self._goal_of, self._rows))
 
     @property
     def out_of_choices(self) -> bool:
         """The task's limit on goal choices has ended the episode. The policy still acts."""
-        return bool(len(self._lanes) and self._lanes[0, _OUT_OF_CHOICES])
+        return bool(len(self._rows) and self._rows[0, _OUT_OF_CHOICES])
 
     def snapshot(self) -> np.ndarray:
         """The memory and the open option, as one array that `numpy.save` can store."""
-        return self._lanes.copy()
+        return self._rows.copy()
 
     def restore(self, snapshot: np.ndarray) -> None:
-        if np.shape(snapshot)[1:] != self._lanes.shape[1:]:
+        if np.shape(snapshot)[1:] != self._rows.shape[1:]:
             raise UsageError("This snapshot comes from a different agent.")
-        self._lanes = np.array(snapshot, np.float32)
+        self._rows = np.array(snapshot, np.float32)
 
     def act(
         self,
@@ -157,14 +158,14 @@ class Policy:
     ) -> list[Any]:
         if not (count := len(observations)):
             raise UsageError("The batch has no observations.")
-        if len(self._lanes) not in (0, count):
+        if len(self._rows) not in (0, count):
             raise UsageError(
-                f"The policy holds {len(self._lanes)} episodes, and got {count} observations. "
+                f"The policy holds {len(self._rows)} episodes, and got {count} observations. "
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(observations, infos, told)
-        if not len(self._lanes):
-            self._lanes = np.zeros((count, self._lanes.shape[1]), np.float32)
+        if not len(self._rows):
+            self._rows = np.zeros((count, self._rows.shape[1]), np.float32)
         self.choices, actions, imposed = [], {}, [NOTHING_IMPOSED] * len(self._menus)
         for _ in range(_MOST_IDLE_CHOICES):
             for index, answer in enumerate(self._ask(parts, signals, imposed)):
@@ -175,13 +176,13 @@ class Policy:
         raise UsageError("Every goal on offer already holds, so the agent never moves.")
 
     def _accept(self, index: int, answer: Answer, imposed: list[int], steer: Steer | None) -> bool:
-        """Take an answer into its lane, or arrange to ask again. True if it is a move."""
-        lane = self._lanes[index]
-        if not answer.playing:
-            lane[_OUT_OF_CHOICES] = True
+        """Take an answer into its row, or arrange to ask again. True if it is a move."""
+        row = self._rows[index]
+        if answer.last:
+            row[_OUT_OF_CHOICES] = True
             return False
         if any(answer.new):
-            choices = self._choices(answer, lane) if index == 0 else []
+            choices = self._choices(answer, row) if index == 0 else []
             for choice in choices if steer else ():
                 height = choice.level - 2
                 if steer and imposed[height] == NOTHING_IMPOSED:
@@ -189,27 +190,27 @@ class Policy:
                     if imposed[height] != answer.slots[height]:
                         return False
             self.choices += choices
-            lane[self._slots] = np.add(answer.slots, 1)
+            row[self._slots] = np.add(answer.slots, 1)
             imposed[:] = [NOTHING_IMPOSED] * len(imposed)
-        lane[self._slots.stop :] = answer.carry
-        return answer.moves
+        row[self._slots.stop :] = answer.carry
+        return not answer.waits
 
-    def _choices(self, answer: Answer, lane: np.ndarray) -> list[Choice]:
+    def _choices(self, answer: Answer, row: np.ndarray) -> list[Choice]:
         """From the top down."""
-        before, flags, choices = self._stack_of(lane), iter(answer.offered), []
+        before, flags, choices = self._stack_of(row), iter(answer.offered), []
         goals = [menu[slot] for menu, slot in zip(self._menus, answer.slots, strict=True)]
         for height, menu in enumerate(self._menus):
             offered = tuple(name for name in menu if next(flags))
-            if answer.new[height] and not lane[_OUT_OF_CHOICES]:
+            if answer.new[height] and not row[_OUT_OF_CHOICES]:
                 past = before[~height] if before else None, Ending(answer.endings[height]).word
                 under = tuple(goals[:height:-1])
                 choices.append(Choice(goals[height], *past, offered, height + 2, under))
         return choices[::-1]
 
     def _ask(self, parts: Any, signals: list[list[Any]], imposed: list[int]) -> list[Answer]:
-        beyond = self._lanes[:, _OUT_OF_CHOICES].tolist()
+        beyond = self._rows[:, _OUT_OF_CHOICES].tolist()
         given = [[*own, flag, *imposed] for own, flag in zip(signals, beyond, strict=True)]
-        return self._flat_act(parts, self._lanes[:, self._slots.stop :], given)
+        return self._flat_act(parts, self._rows[:, self._slots.stop :], given)
 
     def _read(
         self,
@@ -244,7 +245,8 @@ class Policy:
                 numbers = {
                     _number(name, goals) for name in ([names] if isinstance(names, str) else names)
                 }
-                signals[sensor.layout[role]] = [goal in numbers for goal in range(len(goals))]
+                start = sensor.layout[role].start
+                signals[start : start + len(goals)] = [n in numbers for n in range(len(goals))]
         return signals
 
     def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
@@ -256,12 +258,12 @@ class Policy:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)
 
-    def _stack_of(self, lane: np.ndarray) -> tuple[str, ...]:
-        pairs = zip(self._menus, lane[self._slots].tolist(), strict=True)
+    def _stack_of(self, row: np.ndarray) -> tuple[str, ...]:
+        pairs = zip(self._menus, row[self._slots].tolist(), strict=True)
         return tuple(menu[int(slot) - 1] for menu, slot in pairs if slot)[::-1]
 
-    def _goal_of(self, lane: np.ndarray) -> str | None:
-        return (None, *self._stack_of(lane))[-1]
+    def _goal_of(self, row: np.ndarray) -> str | None:
+        return (None, *self._stack_of(row))[-1]
 
 
 def _number(name: str, names: Sequence[str]) -> int:

@@ -9,7 +9,14 @@ import msgspec
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
+from subgoal.cli.options import (
+    AgentOption,
+    GoalsOption,
+    JsonOption,
+    SetOption,
+    TaskArgument,
+    gather_settings,
+)
 from subgoal.cli.output import format_share, print_json, print_table
 from subgoal.cli.process import running_a_task
 from subgoal.errors import TaskError, UsageError
@@ -25,7 +32,7 @@ def check(
         str | None, Option(metavar="A,B,C", help="A known solution: shows which goals fire when.")
     ] = None,
     seed: Annotated[int, Option(help="The reset's seed, for --actions.")] = 0,
-    agent: Annotated[str, Option(help="The agent to work out memory for.")] = DEFAULT_AGENT,
+    agent: AgentOption = DEFAULT_AGENT,
     goals: GoalsOption = None,
     assignments: SetOption = None,
     json: JsonOption = False,

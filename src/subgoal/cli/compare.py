@@ -6,12 +6,14 @@ from typer import Option
 
 import subgoal
 from subgoal.cli import study
-from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument
+from subgoal.cli.options import AgentOption, GoalsOption, JsonOption, SetOption, TaskArgument
 from subgoal.cli.process import running_a_task
+from subgoal.settings.presets import DEFAULT_AGENT
 
 
 def compare(
     task: TaskArgument,
+    agent: AgentOption = DEFAULT_AGENT,
     out: study.OutOption = None,
     seed: Annotated[int, Option(help="The first seed.")] = 0,
     seeds: study.SeedsOption = None,
@@ -27,5 +29,7 @@ def compare(
     """Ask whether hierarchy and memory help on a task."""
     options = study.shared_options(seeds, steps, episodes, assignments, workers, ray)
     with running_a_task():
-        result = subgoal.compare(task, out, seed=seed, threshold=threshold, goals=goals, **options)
+        result = subgoal.compare(
+            task, out, agent=agent, seed=seed, threshold=threshold, goals=goals, **options
+        )
     study.print_study(result, json)

@@ -7,7 +7,13 @@ from typing import Annotated, Any
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import JsonOption, RunArgument, TaskOption, gather_settings
+from subgoal.cli.options import (
+    AgentAgainOption,
+    JsonOption,
+    RunArgument,
+    TaskOption,
+    gather_settings,
+)
 from subgoal.cli.output import print_json
 from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_results
@@ -18,6 +24,7 @@ from subgoal.settings.parsing import section
 def evaluate(
     path: RunArgument,
     task: TaskOption = None,
+    agent: AgentAgainOption = None,
     episodes: Annotated[int | None, Option(help="1,000, or 100 if the task is slow.")] = None,
     sample: Annotated[bool, Option("--sample", help="Sample choices, not the best.")] = False,
     order: Annotated[
@@ -32,9 +39,9 @@ def evaluate(
 ) -> None:
     """Evaluate a run on fresh episodes."""
     with running_a_task():
-        run = subgoal.load(path, task)
+        run = subgoal.load(path, task, agent)
         if changes := gather_settings(assignments):
-            run = subgoal.load(path, _variant(run, changes))
+            run = subgoal.load(path, _variant(run, changes), agent)
         goals = None if order is None else _split_goals(order, run.spec.goal_names)
         results = run.evaluate(episodes, sample, goals, progress=True)
     if json:

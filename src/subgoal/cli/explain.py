@@ -12,7 +12,7 @@ import typer
 import subgoal
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import abridged
-from subgoal.cli.options import JsonOption, RunArgument, TaskOption
+from subgoal.cli.options import AgentAgainOption, JsonOption, RunArgument, TaskOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.cli.process import running_a_task
 
@@ -32,6 +32,7 @@ _SYMBOLS = {
 def explain(
     path: RunArgument,
     task: TaskOption = None,
+    agent: AgentAgainOption = None,
     seed: Annotated[int | None, typer.Option(help="A trained seed; by default the first.")] = None,
     episodes: Annotated[
         int | None, typer.Option(help="To build the machine from, and again to test it: 200.")
@@ -48,7 +49,7 @@ def explain(
     from subgoal.runs.explanation import save_explanation
 
     with running_a_task():
-        run = subgoal.load(path, task)
+        run = subgoal.load(path, task, agent)
         top = len(run.agent.levels)
         levels = [level, *range(top - 1, 1, -1)] if level is None else [level]
         found = [subgoal.explain(run, seed=seed, episodes=episodes, level=n) for n in levels]

@@ -9,12 +9,18 @@ import typer
 from subgoal.cli.options import JsonOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.errors import unknown
-from subgoal.settings.parsing import documented, flatten, read_toml
+from subgoal.settings.parsing import (
+    Declared,
+    declared,
+    description_of,
+    flatten,
+    read_toml,
+    stored_form,
+)
 from subgoal.settings.presets import AGENTS
-from subgoal.settings.records import SECTIONS
-from subgoal.settings.resolution import as_tables, build_settings
 from subgoal.studies.design import experiment_titles, experiments
 from subgoal.tasks.builtin.catalogue import TASKS
+from subgoal.tasks.lookup import names_a_file
 
 Listing = dict[str, list[dict[str, Any]]]
 
@@ -52,20 +58,28 @@ def _catalogue() -> Listing:
 
 def _settings_of(name: str) -> Listing:
     if name in TASKS:
-        defaults = TASKS[name].settings()
-        return {"settings": _rows("task", type(defaults), msgspec.structs.asdict(defaults))}
+        known = {f"task.{key}": each for key, each in declared(TASKS[name].settings).items()}
+        return {"settings": _rows({key: known[key].default for key in known}, known)}
     if name in experiments():
         return _experiment(name)
-    if name not in AGENTS:
+    if name not in AGENTS and not names_a_file(name):
         raise unknown("task, agent or experiment", name, [*TASKS, *AGENTS, *experiments()])
-    tables = as_tables(build_settings(AGENTS[name].settings))
+    # Learners hold their own settings, so these import JAX, which the catalogue can do without.
+    from subgoal.agents.resolution import as_tables, find_agent, settings_of
+    from subgoal.agents.settings import build_settings, expand_components
+
+    lineage = find_agent(name).lineage
+    settings = build_settings(settings_of(lineage))
     adapted = [
-        {"when": trait, "setting": key, "value": value}
-        for trait, changes in AGENTS[name].when.items()
-        for key, value in changes.items()
+        {"when": trait, "setting": key, "value": stored_form(key, value)}
+        for agent in lineage
+        for trait, changes in agent.when.items()
+        for key, value in expand_components(flatten(changes)).items()
     ]
-    rows = [row for key in tables for row in _rows(key, SECTIONS[key], tables[key])]
-    return {"settings": rows, "adapted": adapted}
+    return {
+        "settings": _rows(flatten(as_tables(settings)), settings.declarations),
+        "adapted": adapted,
+    }
 
 
 def _experiment(name: str) -> Listing:
@@ -82,11 +96,10 @@ def _experiment(name: str) -> Listing:
     return {"settings": settings, "scoped": scoped, "claims": claims}
 
 
-def _rows(section: str, record: Any, values: Mapping[str, Any]) -> list[dict[str, Any]]:
+def _rows(values: Mapping[str, Any], known: Declared) -> list[dict[str, Any]]:
     return [
-        {"setting": f"{section}.{key}", "value": values[key], "meaning": meaning}
-        for key, meaning in documented(record)
-        if key in values
+        {"setting": key, "value": value, "meaning": description_of(known[key].annotation)}
+        for key, value in values.items()
     ]
 
 

@@ -14,6 +14,12 @@ RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder."
 TaskOption = Annotated[
     str | None, typer.Option("--task", help="The run's task again, if it is not built in.")
 ]
+AgentOption = Annotated[
+    str, typer.Option("--agent", help="One that `subgoal list` shows, or file.py:name.")
+]
+AgentAgainOption = Annotated[
+    str | None, typer.Option("--agent", help="The run's agent again, if it has code of your own.")
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; `subgoal list` shows them."),

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument
 
 import subgoal
-from subgoal.cli.options import JsonOption, TaskOption
+from subgoal.cli.options import AgentAgainOption, JsonOption, TaskOption
 from subgoal.cli.output import print_json
 from subgoal.cli.process import running_a_task
 
@@ -14,11 +14,12 @@ from subgoal.cli.process import running_a_task
 def report(
     path: Annotated[Path, Argument(metavar="DIR", help="A run's or a study's folder.")],
     task: TaskOption = None,
+    agent: AgentAgainOption = None,
     json: JsonOption = False,
 ) -> None:
     """Write one HTML page on a run or a study."""
     with running_a_task():
-        page = subgoal.report(path, task)
+        page = subgoal.report(path, task, agent)
     if json:
         print_json({"report": str(page)})
     else:

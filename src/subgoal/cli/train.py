@@ -7,7 +7,14 @@ import msgspec
 from typer import Option
 
 import subgoal
-from subgoal.cli.options import GoalsOption, JsonOption, SetOption, TaskArgument, gather_settings
+from subgoal.cli.options import (
+    AgentOption,
+    GoalsOption,
+    JsonOption,
+    SetOption,
+    TaskArgument,
+    gather_settings,
+)
 from subgoal.cli.output import print_json
 from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_goals, print_results
@@ -16,7 +23,7 @@ from subgoal.settings.presets import DEFAULT_AGENT
 
 def train(
     task: TaskArgument,
-    agent: Annotated[str, Option(help="`subgoal list` shows them.")] = DEFAULT_AGENT,
+    agent: AgentOption = DEFAULT_AGENT,
     seed: Annotated[int, Option(help="The first seed.")] = 0,
     seeds: Annotated[int, Option(help="How many seeds to train.")] = 1,
     steps: Annotated[int | None, Option(help="Budget per seed, in moves.")] = None,

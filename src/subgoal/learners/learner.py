@@ -1,151 +1,164 @@
 """What every learner has in common."""
 
 from abc import abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
+from jax.flatten_util import ravel_pytree
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from subgoal.learners.experience import Ring, Row
-from subgoal.networks.distributions import Distribution, restrict
+from subgoal.learners.batch import Batch
+from subgoal.learners.samplers import Rollouts, Sampler
+from subgoal.learners.spec import LevelSpec, Progress
+from subgoal.learners.transition import Transition
+from subgoal.networks.distributions import mask_logits
+from subgoal.networks.layers import Head, Width, keys_from
 from subgoal.networks.network import Network
-from subgoal.networks.zeros import zeros, zeros_like
-from subgoal.settings.records import LEARNER_SETTINGS, LevelSettings
+from subgoal.settings.component import Component
+from subgoal.settings.parsing import Schedule
+from subgoal.settings.records import about
+
+Metrics = Mapping[str, ArrayLike]
+"""Scalars by name. Each becomes a column of `learning.csv`."""
+
+TraceLength = Annotated[int, about("steps unrolled when learning (sequence_length)", ge=1, le=4096)]
+TraceDecay = Annotated[float, about("λ: how far targets look ahead (gae_lambda)", ge=0, le=1)]
+AllGoals = Annotated[bool, about("learn about every goal from each step")]
 
 
-class Learning(NamedTuple):
-    """Everything of a level that training changes, apart from its ring."""
+class TrainState(NamedTuple):
+    """Everything of a level that learning changes. Make the next one with `_replace`."""
 
-    network: Network
-    optimiser: optax.OptState
-    learned: Int[Array, " envs"]
-    """How many of each environment's rows have been learned from."""
-    extra: PyTree
-    """The learner's own: a target network, or running scales."""
+    params: Network
+    opt_state: optax.OptState
+    step: Int[Array, ""]
+    """Gradient steps so far."""
+    learner_state: PyTree
+    """From `Learner.init`: a target network, say."""
+    reward_state: PyTree
+    cursor: Int[Array, " envs"]
+    """How many of each environment's transitions have been sampled."""
 
 
-class Learner(eqx.Module):
-    settings: LevelSettings
-    distribution: Distribution = eqx.field(static=True)
-    own_goal: bool = eqx.field(static=True)
-    """Whether the last of the level's goals is the task's own reward."""
-    envs: int = eqx.field(static=True)
-    period: int = eqx.field(static=True)
-    """The most rows that an environment adds between two calls of `learn`."""
-    longest_episode: int = eqx.field(static=True)
-    """In this level's steps."""
+class ActorCriticHeads(NamedTuple):
+    policy: Head
+    value: Head | None
 
-    episodic: ClassVar[bool] = False
-    """Whether it waits for an episode's end."""
-    samples: ClassVar[bool] = True
-    """Whether preferences are a distribution to draw from, and not values to maximise."""
 
-    @property
-    @abstractmethod
-    def capacity(self) -> int:
-        """The rows that its ring needs per environment."""
+class Learner(Component):
+    """A learning algorithm, for any level. Give one as the setting `learner`.
 
-    @property
-    @abstractmethod
-    def work(self) -> float:
-        """Roughly how many rows it passes through the network in a period."""
+    Its fields are settings of the level. Only `update` has to be written: by default there is a
+    policy head and a value head, and each update gets the steps of the latest period.
+    """
 
-    @abstractmethod
-    def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]: ...
+    head_layers: Annotated[tuple[Width, ...], about("dense layers in each head")] = (64,)
+    optimiser: Annotated[Literal["adam", "rmsprop"], about("the optimiser (optimizer)")] = "adam"
+    learning_rate: Annotated[float, about("its step size (lr)", gt=0, le=1)] | Schedule = 0.002
+    max_gradient: Annotated[float, about("0, or the largest norm (max_grad_norm)", ge=0)] = 1.0
 
-    @abstractmethod
-    def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
-        """Learn from some of the ring, so that it is nearer to not being due."""
+    all_goals = False
+    """Whether steps are relabelled for the goals that were not pursued, which is off-policy."""
+    stored_states = True
+    """Whether traces start from the memory that was stored, and not from a cleared one."""
+    stochastic: ClassVar[bool] = True
+    """Whether `logits` are a distribution, whose samples may earn more than its mode."""
 
-    @property
-    def learns_all_goals(self) -> bool:
-        """Whether a step also teaches the goals that were not being pursued."""
-        return self.settings.all_goals and "all_goals" in LEARNER_SETTINGS[self.settings.learner]
+    def sampler(self, spec: LevelSpec) -> Sampler:
+        """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level of these sizes."""
+        return Rollouts(spec.period)
 
-    @property
-    def needs_values(self) -> bool:
-        return True
+    def check(self, spec: LevelSpec, section: str) -> None:
+        """Raise `UsageError` if it cannot serve this level, whose settings are under `section`."""
 
-    def learn(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
-        def update(learning: Learning) -> Learning:
-            # A key that depends on the loop also stops XLA from hoisting reads of the ring out of
-            # it, where they would be fused with the writes and copy the ring on every step.
-            return self.update(learning, ring, jax.random.fold_in(key, learning.learned.sum()))
+    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> PyTree:
+        """The layers that follow the encoder and the memory, and take so many `features`."""
+        keys, goals = keys_from(key), len(spec.goals)
+        shapes = (goals, spec.distribution.outputs), (goals,)
+        return ActorCriticHeads(
+            *(Head(features, self.head_layers, s, key=next(keys)) for s in shapes)
+        )
 
-        return jax.lax.while_loop(lambda learning: self.due(learning, ring), update, learning)
-
-    def start(self, network: Network, row: Row) -> Learning:
-        """As NumPy arrays. `row` has the shapes of those in its traces."""
-        optimiser = zeros_like(jax.eval_shape(_new_optimiser, self.settings, network))
-        extra = self.first_extra(network, row)
-        return Learning(network, optimiser, zeros("int32", self.envs), extra)
-
-    def first_extra(self, network: Network, row: Row) -> PyTree:
+    def init(self, params: Network, spec: LevelSpec) -> PyTree:
+        """The first `TrainState.learner_state`, as any tree of arrays."""
         return None
 
-    def deployed(self, learning: Learning) -> Network:
+    def logits(self, heads: Any, features: Array) -> Float[Array, "... goals outputs"]:
+        """The parameters of `spec.distribution` for each goal. Greedy play takes their mode."""
+        return heads.policy(features)
+
+    def explore(self, logits: Float[Array, " outputs"], progress: Progress | None) -> Array:
+        """The logits to sample from, given one goal's. Outside training there is no `progress`."""
+        return logits
+
+    def schedules(self, progress: Progress) -> Metrics:
+        """The values that change with `progress`, for `learning.csv`."""
+        return {}
+
+    def recall(self, state: TrainState, trace: Transition, key: PRNGKeyArray) -> Transition:
+        """The sampled traces, with any others that it has kept. `update` gets the same `key`."""
+        return trace
+
+    @abstractmethod
+    def update(
+        self, state: TrainState, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[TrainState, Metrics]:
+        """Take one update from a batch. Returns the new state and its metrics."""
+
+    def eval_params(self, state: TrainState) -> Network:
         """The network to evaluate and to use."""
-        return learning.network
+        return state.params
 
-    def descend(
-        self, learning: Learning, loss: Callable[[Network], Array], pace: Array | None = None
-    ) -> Learning:
-        """One step of the optimiser down `loss`, at a share `pace` of the learning rate."""
-        gradient = jax.grad(loss)(learning.network)
-        change, optimiser = optimiser_for(self.settings).update(gradient, learning.optimiser)
-        if pace is not None:
-            change = jax.tree.map(lambda leaf: pace * leaf, change)
-        network: Any = optax.apply_updates(learning.network, change)
-        return learning._replace(network=network, optimiser=optimiser)
+    def features(self, params: Network, batch: Batch) -> Float[Array, "rows batch features"]:
+        """The heads' input along the batch's whole trace."""
+        memory = jax.tree.map(lambda leaf: leaf[0], batch.trace.memory)
+        return params.unroll(memory, batch.inputs, batch.trace.first)
 
-    def unread(self, learning: Learning, ring: Ring) -> Int[Array, " envs"]:
-        """The steps that are complete and not yet learned from."""
-        return jnp.maximum(ring.written - 1, 0) - learning.learned
+    def evaluate(self, params: Network, batch: Batch) -> tuple[Array, Any]:
+        """With the default heads, the masked logits and the values along the whole trace."""
+        heads, features = params.heads, self.features(params, batch)
+        logits = mask_logits(self.logits(heads, features), batch.trace.available)
+        return logits, None if heads.value is None else heads.value(features)
 
-    def read(self, ring: Ring, starts: Int[Array, " envs"], steps: int) -> Row:
-        return ring.trace(jnp.arange(self.envs), starts, steps, self.settings.frames)
+    def make_optimiser(self, learning_rate: Any) -> optax.GradientTransformation:
+        """It gets all weights as one vector, which compiles to far fewer kernels."""
+        adam = self.optimiser == "adam"
+        return optax.chain(
+            optax.clip_by_global_norm(jnp.where(self.max_gradient > 0, self.max_gradient, jnp.inf)),
+            optax.scale_by_adam(b2=0.99, eps=1e-6) if adam else optax.scale_by_rms(),
+            optax.scale(-learning_rate),
+        )
 
+    def apply_gradients(
+        self,
+        state: TrainState,
+        loss: Callable[[Network], tuple[Array, Metrics]],
+        rate_scale: ArrayLike = 1,
+    ) -> tuple[TrainState, Metrics]:
+        """One step of the optimiser. Adds the loss, gradient norm and learning rate to the metrics.
 
-class Evaluated(NamedTuple):
-    """What a network makes of each row of a trace, for every goal."""
-
-    preferences: Float[Array, "time runs goals outputs"]
-    values: Float[Array, "time runs goals"] | None
-
-
-def evaluate(network: Network, trace: Row) -> Evaluated:
-    """Unroll from the first row's memory, or from zeros if none was stored."""
-    blank = jnp.zeros((*trace.first.shape[1:], network.state_size))
-    state = blank if trace.memory is None else trace.memory[0]
-    hidden = network.unroll(state, trace.inputs, trace.first)
-    values = None if network.values is None else network.values(hidden)
-    return Evaluated(network.preferences(hidden), values)
-
-
-def logits_of(evaluated: Evaluated, trace: Row) -> Array:
-    return restrict(evaluated.preferences, trace.available)
-
-
-def optimiser_for(settings: LevelSettings) -> optax.GradientTransformation:
-    scale = (
-        optax.scale_by_adam(b2=0.99, eps=1e-6)
-        if settings.optimiser == "adam"
-        else optax.scale_by_rms()
-    )
-    largest = jnp.where(settings.max_gradient > 0, settings.max_gradient, jnp.inf)
-    steps = optax.clip_by_global_norm(largest), scale, optax.scale(-settings.learning_rate)
-    # On one vector, it compiles to a few kernels and not a few for every array.
-    return optax.flatten(optax.chain(*steps))
-
-
-def _new_optimiser(settings: LevelSettings, network: Network) -> optax.OptState:
-    return optimiser_for(settings).init(network)
-
-
-def mean_over(values: Array, mask: Array) -> Float[Array, ""]:
-    """The mean where `mask` holds; 0 if it holds nowhere."""
-    return jnp.sum(jnp.where(mask, values, 0)) / jnp.maximum(mask.sum(), 1)
+        Args:
+            state: Holds the weights and the optimiser's state.
+            loss: From weights to the loss and any metrics.
+            rate_scale: Multiplies the learning rate.
+        """
+        (value, metrics), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)
+        rate = (
+            self.learning_rate(state.step) if callable(self.learning_rate) else self.learning_rate
+        )
+        (gradient, unravel), (weights, _) = ravel_pytree(gradients), ravel_pytree(state.params)
+        change, opt_state = self.make_optimiser(rate := rate * rate_scale).update(
+            gradient, state.opt_state, weights
+        )
+        params: Any = optax.apply_updates(state.params, unravel(change))
+        measured = {
+            "loss": value,
+            "gradient_norm": jnp.linalg.norm(gradient),
+            "learning_rate": rate,
+        }
+        state = state._replace(params=params, opt_state=opt_state, step=state.step + 1)
+        return state, {**measured, **metrics}

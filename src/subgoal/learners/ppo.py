@@ -1,33 +1,35 @@
 """Proximal policy optimisation (Schulman, 2017), for every goal at once.
 
-A step taken for one goal teaches the others off-policy: it is weighted by how much more likely
-each of them was to choose the same, as in V-trace (Espeholt, 2018). For the goal that was being
-pursued the weight is 1, and this is plain PPO with generalised advantages.
-
-With `highlights`, old traces join each batch, and teach only where they did better than the network
-now expects (self-imitation; Oh, 2018).
+A step taken for one goal teaches the others off-policy, weighted by an importance ratio as in
+V-trace. For the goal that was being pursued that is 1, and this is plain PPO with GAE.
 """
 
-from typing import Any, NamedTuple
+import dataclasses
+from typing import Annotated, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from subgoal.learners.experience import Ring, Row
-from subgoal.learners.highlights import Highlights
-from subgoal.learners.learner import Learner, Learning, evaluate, logits_of
-from subgoal.learners.returns import PerGoal, advantages, one_step_errors, returns_to_go
-from subgoal.learners.value_scale import ValueScale, weighted_mean
+from subgoal.errors import UsageError
+from subgoal.learners.batch import Batch, PerGoal
+from subgoal.learners.learner import AllGoals, Learner, Metrics, TraceDecay, TraceLength, TrainState
+from subgoal.learners.popart import PopArt
+from subgoal.learners.returns import explained_variance, gae, mean_per_goal, td_errors
+from subgoal.learners.samplers import Rollouts
+from subgoal.learners.self_imitation import Highlights, clipped_advantages, recalled_places
+from subgoal.learners.spec import LevelSpec
+from subgoal.learners.transition import Transition, zero_transition
 from subgoal.networks.network import Network
-from subgoal.networks.zeros import widen, zeros, zeros_like
+from subgoal.networks.trees import select, zeros, zeros_like
+from subgoal.settings.records import about
 
-_LARGEST_WEIGHT = 2.0
-_VALUE_WEIGHT = 0.5
+_LARGEST_IMPORTANCE_RATIO = 2.0
+_VALUE_COEFFICIENT = 0.5
 _WIDEST_CLIP = np.log(16)
-_FULL_PACE_DEVIATION = 0.5
+_FULL_RATE_DEVIATION = 0.5
 """About that of an untrained policy."""
 _AVERAGED_SHARE = 0.1
 """Early on, the average spans only this share of the updates so far."""
@@ -35,16 +37,23 @@ _LEAST_ADVANTAGE = 0.01
 """As a share of the largest reward. Normalising does not blow anything smaller up to full size."""
 
 
+class PPOState(NamedTuple):
+    popart: PopArt
+    average: Network
+    """Recent weights, averaged. It is spared the noise of single updates, so it plays better."""
+    updates: Float[Array, ""]
+    highlights: Highlights | None
+
+
 class Targets(NamedTuple):
+    """What stays fixed during the epochs."""
+
     weight: PerGoal
-    log_probability: PerGoal
+    """The importance ratio, truncated; 0 outside the loss mask."""
+    old_log_probability: PerGoal
     clip: PerGoal
     advantage: PerGoal
     value: PerGoal
-    surplus: PerGoal
-    """How far the return beat the value, on steps that led to a reward within the trace."""
-    deviation: PerGoal | None
-    """Of the narrowest continuous action, if there is one."""
 
 
 def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: bool = True) -> Array:
@@ -53,165 +62,170 @@ def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: boo
     return jnp.minimum(ratio * advantage, jnp.clip(ratio, lowest, 1 + clip) * advantage)
 
 
-class Running(NamedTuple):
-    scale: ValueScale
-    average: Network
-    """Recent weights, averaged. It is spared the noise of single updates, so it plays better."""
-    updates: Float[Array, ""]
-    highlights: Highlights | None
-
-
 class PPO(Learner):
-    """Its `extra` is `Running`."""
+    """The default learner. `subgoal list rh-ppo` explains its settings."""
 
-    @property
-    def capacity(self) -> int:
-        return self.settings.trace_length + self.period + self.settings.frames + 2
+    trace_length: TraceLength = 32
+    batch: Annotated[int, about("new steps that start an update", ge=1, le=1 << 20)] = 64
+    epochs: Annotated[int, about("passes over a batch (n_epochs)", ge=1, le=1000)] = 4
+    minibatches: Annotated[int, about("updates per pass (num_minibatches)", ge=1, le=1000)] = 2
+    clip: Annotated[float, about("how far a probability ratio may leave 1 (clip_range)", gt=0)] = (
+        0.2
+    )
+    adaptive_clip: Annotated[
+        bool, about("widen that for rare choices, and slow down for narrow Gaussians")
+    ] = True
+    entropy: Annotated[float, about("weight of the entropy bonus (ent_coef)", ge=0)] = 0.04
+    barrier: Annotated[float, about("weight that keeps every choice a little likely", ge=0)] = 0.01
+    trace_decay: TraceDecay = 0.8
+    average: Annotated[
+        float, about("evaluate weights averaged over up to this many updates", ge=1)
+    ] = 30.0
+    foresight: Annotated[
+        float, about("how much a goal's pay depends on the task's value where it ends", ge=0, lt=1)
+    ] = 0.5
+    highlights: Annotated[
+        int, about("best traces kept to imitate; 0 for none (self_imitation)", ge=0, le=100_000)
+    ] = 0
+    all_goals: AllGoals = True
 
-    @property
-    def work(self) -> float:
-        return self.envs * self.period * self.settings.epochs
+    def update(
+        self, state: TrainState, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[TrainState, Metrics]:
+        old: PPOState = state.learner_state
+        recalled = self._recalled(batch.spec.envs)
 
-    def first_extra(self, network: Network, row: Row) -> Running:
-        nothing = zeros("float32", network.preferences.shape[0])
-        # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
-        unit: Any = np.append(nothing[1:] + 1, np.float32(not self.own_goal))
-        scale = ValueScale(nothing, nothing, unit, nothing)
-        highlights = None
-        if kept := self.settings.highlights and max(self.settings.highlights, self.envs):
-            traces = zeros_like(widen(row, kept, self.settings.trace_length + 1))
-            highlights = Highlights(traces, zeros("float32", kept))
-        return Running(scale, jax.tree.map(np.copy, network), nothing[0], highlights)
-
-    def deployed(self, learning: Learning) -> Network:
-        return learning.extra.average
-
-    def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
-        unread = self.unread(learning, ring)
-        return (unread.sum() >= self.settings.batch) | (unread.max() >= self.settings.trace_length)
-
-    def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
-        settings = self.settings
-        trace, learned = self.latest(learning, ring)
-        targets = self.targets(learning, trace)
-        running: Running = learning.extra
-        scale = running.scale.follow(targets.value, targets.weight, trace.reward[1:])
-        network = running.scale.hand_over(learning.network, scale)
-        targets = targets._replace(
-            advantage=targets.advantage - weighted_mean(targets.advantage, targets.weight)
+        # Advantages and value targets, under the weights as they are now.
+        logits, values = self.evaluate(state.params, batch)
+        values = old.popart.denormalise(values)
+        foreseen = self._with_foresight(batch, values, old.popart)
+        targets = self.targets(logits, values, foreseen)
+        on_policy = targets.weight * ~recalled[:, None]
+        popart = old.popart.update(targets.value, on_policy, batch.reward)
+        fit = explained_variance(
+            popart.normalise(targets.value), targets.advantage / popart.deviation, on_policy
         )
-        if highlights := running.highlights:
-            trace, targets, highlights = self._with_highlights(learning, trace, targets, key)
-        advantage = targets.advantage
-        size = jnp.sqrt(weighted_mean(advantage**2, targets.weight))
-        targets = targets._replace(
-            advantage=advantage / (size + _LEAST_ADVANTAGE * scale.unit + 1e-12),
-            value=scale.standardise(targets.value),
-        )
-        runs, pace = trace.first.shape[1] // settings.minibatches, self._pace(targets)
+        centred = targets.advantage - mean_per_goal(targets.advantage, on_policy)
+        targets, highlights = targets._replace(advantage=centred), old.highlights
+        if highlights:
+            targets, highlights = self._imitate(old, foreseen, values, targets, key)
 
-        def improve(number: Array, learning: Learning) -> Learning:
-            start = number % settings.minibatches * runs
-            part = jax.tree.map(
-                lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, runs, axis=1),
-                (trace, targets),
+        # Normalise both.
+        deviation = jnp.sqrt(mean_per_goal(targets.advantage**2, targets.weight))
+        targets = targets._replace(
+            advantage=targets.advantage / (deviation + _LEAST_ADVANTAGE * popart.unit + 1e-12),
+            value=popart.normalise(targets.value),
+        )
+        state = state._replace(params=old.popart.preserve_outputs(state.params, popart))
+
+        # Several epochs of gradient steps on minibatches.
+        size, rate_scale = (
+            len(recalled) // self.minibatches,
+            self._rate_scale(logits, batch, targets),
+        )
+
+        def step(state: TrainState, start: Any) -> tuple[TrainState, Metrics]:
+            minibatch = jax.tree.map(
+                lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size, axis=1),
+                (batch, targets),
             )
-            return self.descend(learning, lambda network: self._loss(network, *part), pace)
+            return self.apply_gradients(
+                state, lambda params: self.loss(params, *minibatch), rate_scale
+            )
 
-        learning = Learning(network, learning.optimiser, learned, None)
-        learning = jax.lax.fori_loop(0, settings.epochs * settings.minibatches, improve, learning)
-        span = jnp.minimum(1 + _AVERAGED_SHARE * running.updates, settings.average)
-        average: Any = optax.incremental_update(learning.network, running.average, 1 / span)
-        return learning._replace(extra=Running(scale, average, running.updates + 1, highlights))
+        starts = np.tile(np.arange(self.minibatches) * size, self.epochs)
+        state, metrics = jax.lax.scan(step, state._replace(learner_state=None), starts)
 
-    def _pace(self, targets: Targets) -> Array | None:
+        span = jnp.minimum(1 + _AVERAGED_SHARE * old.updates, self.average)
+        average: Any = optax.incremental_update(state.params, old.average, 1 / span)
+        state = state._replace(learner_state=PPOState(popart, average, old.updates + 1, highlights))
+        return state, {**jax.tree.map(jnp.mean, metrics), "explained_variance": fit}
+
+    def targets(self, logits: Array, values: Array, batch: Batch) -> Targets:
+        log_probability = batch.log_probability(logits)
+        importance = jnp.exp(log_probability - batch.trace.log_probability[:-1, :, None])
+        weight = jnp.where(batch.loss_mask, jnp.minimum(importance, _LARGEST_IMPORTANCE_RATIO), 0)
+        advantage = gae(td_errors(values, batch), batch.discount, weight, self.trace_decay)
+        # The same change of ratio moves the policy less where the choice was rare.
+        rarity = -batch.spec.distribution.entropy(logits[:-1]) - log_probability
+        clip = self.clip * jnp.exp(jnp.clip(rarity / 2, 0, _WIDEST_CLIP * self.adaptive_clip))
+        return Targets(weight, log_probability, clip, advantage, values[:-1] + advantage)
+
+    def loss(self, params: Network, batch: Batch, targets: Targets) -> tuple[Array, Metrics]:
+        # The last transition only served to bootstrap.
+        batch = dataclasses.replace(batch, trace=jax.tree.map(lambda leaf: leaf[:-1], batch.trace))
+        (logits, values), distribution = self.evaluate(params, batch), batch.spec.distribution
+        # The bound keeps a choice that a goal all but ruled out from overflowing.
+        log_ratio = jnp.minimum(batch.log_probability(logits) - targets.old_log_probability, 3)
+        ratio, entropy = jnp.exp(log_ratio), distribution.entropy(logits)
+        policy_loss = -clipped_objective(ratio, targets.advantage, targets.clip, self.adaptive_clip)
+        value_loss = (values - targets.value) ** 2
+        bonuses = self.entropy * entropy + self.barrier * distribution.barrier(logits)
+        losses = policy_loss + _VALUE_COEFFICIENT * value_loss - bonuses
+
+        def mean(values: PerGoal) -> Array:
+            return jnp.sum(targets.weight * values) / jnp.maximum(targets.weight.sum(), 1)
+
+        return mean(losses), {"entropy": mean(entropy), "kl": mean(ratio - 1 - log_ratio)}
+
+    def sampler(self, spec: LevelSpec) -> Rollouts:
+        return Rollouts(self.trace_length, self.batch, self.epochs)
+
+    def check(self, spec: LevelSpec, section: str) -> None:
+        if spec.envs % self.minibatches:
+            raise UsageError(
+                f"training.envs ({spec.envs}) must be a multiple of {section}.minibatches "
+                f"({self.minibatches}). Change either."
+            )
+
+    def init(self, params: Network, spec: LevelSpec) -> PPOState:
+        nothing, highlights = zeros("float32", len(spec.goals)), None
+        # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
+        unit: Any = np.append(nothing[1:] + 1, np.float32(not spec.own_goal))
+        if kept := self.highlights and max(self.highlights, spec.envs):
+            transition = zero_transition(spec, params.initial(), spec.inputs.frames)
+            traces = zeros_like(transition, kept, self.trace_length + 1)
+            highlights = Highlights(traces, zeros("float32", kept))
+        return PPOState(PopArt(nothing, nothing, unit, nothing), params, nothing[0], highlights)
+
+    def eval_params(self, state: TrainState) -> Network:
+        return state.learner_state.average
+
+    def recall(self, state: TrainState, trace: Transition, key: PRNGKeyArray) -> Transition:
+        kept = state.learner_state.highlights
+        return kept.mix_into(trace, self._recalled(len(state.cursor)), key) if kept else trace
+
+    def _recalled(self, envs: int) -> np.ndarray:
+        return recalled_places(envs, self.minibatches) if self.highlights else np.zeros(envs, bool)
+
+    def _imitate(
+        self, old: PPOState, batch: Batch, values: Array, targets: Targets, key: PRNGKeyArray
+    ) -> tuple[Targets, Highlights]:
+        """A recalled trace teaches only where it did better than the network now expects."""
+        assert old.highlights
+        recalled = self._recalled(batch.spec.envs)
+        gain = clipped_advantages(td_errors(values, batch), batch)
+        imitated = targets._replace(
+            weight=1.0 * (gain > 0), advantage=gain, value=values[:-1] + gain
+        )
+        priorities = jnp.sum((gain / (old.popart.unit + 1e-12)) ** 2, axis=(0, 2))
+        highlights = old.highlights.after(batch.trace, priorities, recalled, key)
+        return select(recalled[:, None], imitated, targets), highlights
+
+    def _with_foresight(self, batch: Batch, values: Array, popart: PopArt) -> Batch:
+        """Reaching a goal pays more where it leaves the task better off, and always something."""
+        if not batch.spec.own_goal:
+            return batch
+        prospects = popart.normalise(batch.reward + batch.discount * values[1:])[..., -1:]
+        arrived = ((batch.discount == 0) & (batch.reward > 0)).at[..., -1].set(False)
+        reward = batch.reward * (1 + self.foresight * jnp.tanh(prospects) * arrived)
+        return dataclasses.replace(batch, reward=reward)
+
+    def _rate_scale(self, logits: Array, batch: Batch, targets: Targets) -> Array | float:
         """A step of Adam moves a Gaussian's mean by about as much, however narrow it is. Past the
         clip it only swings to and fro, and can drift the wrong way, so steps narrow with it."""
-        if targets.deviation is None or not self.settings.adaptive_clip:
-            return None
-        logs = targets.weight * jnp.log(targets.deviation / _FULL_PACE_DEVIATION)
+        deviation = batch.spec.distribution.least_deviation(logits[:-1])
+        if deviation is None or not self.adaptive_clip:
+            return 1.0
+        logs = targets.weight * jnp.log(deviation / _FULL_RATE_DEVIATION)
         return jnp.minimum(jnp.exp(logs.sum() / jnp.maximum(targets.weight.sum(), 1)), 1)
-
-    def _with_highlights(
-        self, learning: Learning, trace: Row, targets: Targets, key: PRNGKeyArray
-    ) -> tuple[Row, Targets, Highlights]:
-        """Add half as many old runs, spread evenly over the minibatches, and keep the best new."""
-        minibatches, unit = self.settings.minibatches, learning.extra.scale.unit
-        count = minibatches * max(1, self.envs // minibatches // 2)
-        slots, old = learning.extra.highlights.draw(count, key)
-        again = self.targets(learning, old)
-        again = again._replace(
-            weight=(again.surplus > 0).astype(float),
-            advantage=again.surplus,
-            value=again.value - again.advantage + again.surplus,
-        )
-
-        def surprise(targets: Targets) -> Array:
-            return jnp.sum((targets.surplus / (unit + 1e-12)) ** 2, axis=(0, 2))
-
-        def join(*both: Array) -> Array:
-            shares = zip(*(jnp.split(leaf, minibatches, axis=1) for leaf in both), strict=True)
-            return jnp.concatenate([share for pair in shares for share in pair], axis=1)
-
-        highlights = learning.extra.highlights.reassess(slots, surprise(again))
-        highlights = highlights.admit(trace, surprise(targets))
-        return *jax.tree.map(join, (trace, targets), (old, again)), highlights
-
-    def latest(self, learning: Learning, ring: Ring) -> tuple[Row, Array]:
-        """A full-length trace that ends in unread steps, and how far it reaches.
-
-        Earlier steps fill it out. They teach nothing again, but gradients flow back through them,
-        so a level that chooses seldom still learns what to remember.
-        """
-        steps = self.settings.trace_length
-        learned = learning.learned + jnp.minimum(self.unread(learning, ring), steps)
-        starts = jnp.maximum(learned - steps, 0)
-        trace = self.read(ring, starts, steps)
-        new = starts + np.arange(steps + 1)[:, None] >= learning.learned
-        return trace._replace(teaches=trace.teaches & new[..., None]), learned
-
-    def targets(self, learning: Learning, trace: Row) -> Targets:
-        evaluated = evaluate(learning.network, trace)
-        values = learning.extra.scale.restore(evaluated.values)
-        if self.own_goal:
-            trace = self._with_foresight(trace, values, learning.extra.scale)
-        logits = logits_of(evaluated, trace)
-        chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])[:-1]
-        likelier = jnp.exp(chosen - trace.log_probability[:-1, :, None])
-        weight = jnp.where(trace.teaches[:-1], jnp.minimum(likelier, _LARGEST_WEIGHT), 0)
-        errors = one_step_errors(values, trace)
-        advantage = advantages(errors, trace.discount[1:], weight, self.settings.trace_decay)
-        # The same change of ratio moves the policy less where the choice was rare.
-        rarity = -self.distribution.entropy(logits)[:-1] - chosen
-        widest = _WIDEST_CLIP * self.settings.adaptive_clip
-        clip = self.settings.clip * jnp.exp(jnp.clip(rarity / 2, 0, widest))
-        followed = advantages(errors, trace.discount[1:], trace.teaches[:-1], decay=1)
-        paid = trace.teaches[:-1] & (returns_to_go(trace) > 0)
-        surplus = jnp.where(paid, jnp.maximum(followed, 0), 0)
-        deviation = self.distribution.least_deviation(logits[:-1])
-        return Targets(weight, chosen, clip, advantage, values[:-1] + advantage, surplus, deviation)
-
-    def _with_foresight(self, trace: Row, values: Array, scale: ValueScale) -> Row:
-        """Reaching a goal pays more where it leaves the task better off, and always something."""
-        prospects = scale.standardise(trace.reward + trace.discount * values)[..., -1:]
-        arrived = (trace.discount == 0) & (trace.reward > 0)
-        arrived = arrived.at[..., -1].set(False)
-        extra = self.settings.foresight * jnp.tanh(prospects) * arrived
-        return trace._replace(reward=trace.reward * (1 + extra))
-
-    def _loss(self, network: Network, trace: Row, targets: Targets) -> Array:
-        trace = jax.tree.map(lambda leaf: leaf[:-1], trace)
-        evaluated = evaluate(network, trace)
-        assert evaluated.values is not None
-        logits = logits_of(evaluated, trace)
-        chosen = self.distribution.log_probability(logits, trace.choice[:, :, None])
-        # The bound keeps a choice that a goal all but ruled out from overflowing.
-        ratio = jnp.exp(jnp.minimum(chosen - targets.log_probability, 3))
-        actor = -clipped_objective(
-            ratio, targets.advantage, targets.clip, self.settings.adaptive_clip
-        )
-        critic = _VALUE_WEIGHT * (evaluated.values - targets.value) ** 2
-        entropy = self.settings.entropy * self.distribution.entropy(logits)
-        barrier = self.settings.barrier * self.distribution.barrier(logits)
-        losses = targets.weight * (actor + critic - entropy - barrier)
-        return losses.sum() / jnp.maximum(targets.weight.sum(), 1)

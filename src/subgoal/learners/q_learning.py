@@ -1,41 +1,43 @@
-"""Q-learning from replayed runs of steps, with a target network that follows softly."""
+"""Q-learning from replayed traces, with ε-greedy choices and a soft target network."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
-from subgoal.learners.experience import Ring, Row
-from subgoal.learners.learner import Learner, Learning, evaluate, logits_of, mean_over
-from subgoal.learners.returns import PerGoal, advantages
+from subgoal.errors import UsageError
+from subgoal.learners.batch import Batch, PerGoal
+from subgoal.learners.learner import (
+    ActorCriticHeads,
+    AllGoals,
+    Learner,
+    Metrics,
+    TraceDecay,
+    TraceLength,
+    TrainState,
+)
+from subgoal.learners.returns import explained_variance, gae
+from subgoal.learners.samplers import Replay
+from subgoal.learners.spec import LevelSpec, Progress
+from subgoal.networks.distributions import RULED_OUT, mask_logits
 from subgoal.networks.network import Network
+from subgoal.settings.records import about
 
-QValues = Float[Array, "rows runs goals choices"]
-
-
-def q_values(network: Network, trace: Row) -> QValues:
-    """Unavailable choices are ruled out. A network with values is dueling (Wang, 2016)."""
-    evaluated = evaluate(network, trace)
-    if evaluated.values is not None:
-        advantages = evaluated.preferences - evaluated.preferences.mean(axis=-1, keepdims=True)
-        evaluated = evaluated._replace(preferences=evaluated.values[..., None] + advantages)
-    return logits_of(evaluated, trace)
+QValues = Float[Array, "rows batch goals choices"]
 
 
-def q_errors(q: QValues, target_q: QValues, trace: Row, double: bool, decay: float = 0) -> PerGoal:
+def q_targets(q: QValues, target_q: QValues, batch: Batch, double: bool, decay: float) -> PerGoal:
     """If `double`, the online network picks the next choice and the target network values it.
 
     With a `decay`, targets look further ahead while the choices were greedy (Watkins's Q(λ)).
     """
-    best, taken = jnp.argmax(q if double else target_q, axis=-1), trace.choice[:, :, None]
-    target = trace.reward[1:] + trace.discount[1:] * _of_choice(target_q, best)[1:]
-    expected = jnp.where(trace.teaches, _of_choice(target_q, taken), 0)[:-1]
-    greedy = (trace.teaches & (best == taken))[:-1]
-    target = expected + advantages(target - expected, trace.discount[1:], greedy, decay)
-    return jax.lax.stop_gradient(target) - _of_choice(q, taken)[:-1]
+    best, taken = jnp.argmax(q if double else target_q, axis=-1), batch.trace.choice[:, :, None]
+    one_step = batch.reward + batch.discount * _of_choice(target_q, best)[1:]
+    expected = jnp.where(batch.loss_mask, _of_choice(target_q, taken)[:-1], 0)
+    greedy = batch.loss_mask & (best == taken)[:-1]
+    return expected + gae(one_step - expected, batch.discount, greedy, decay)
 
 
 def _of_choice(q: Array, choice: Array) -> Array:
@@ -43,67 +45,103 @@ def _of_choice(q: Array, choice: Array) -> Array:
 
 
 class QLearning(Learner):
-    """Its `extra` is the target network."""
+    """DQN, and with a memory DRQN. Its state is the target network."""
 
-    samples: ClassVar[bool] = False
+    trace_length: TraceLength = 32
+    batch: Annotated[int, about("traces per update (batch_size)", ge=1, le=1 << 20)] = 64
+    trace_decay: TraceDecay = 0.8
+    all_goals: AllGoals = True
+    replay: Annotated[int, about("steps kept (buffer_size)", ge=2, le=2_000_000_000)] = 100_000
+    replay_start: Annotated[int, about("random steps stored first (learning_starts)", ge=0)] = 1_000
+    updates: Annotated[int, about("per training period (gradient_steps)", ge=1, le=10_000)] = 1
+    warm_up: Annotated[
+        int, about("first steps of a trace left out of the loss (burn_in)", ge=0)
+    ] = 0
+    stored_states: Annotated[bool, about("unroll from the stored memory, not zeros")] = False
+    double: Annotated[bool, about("double Q-learning")] = True
+    dueling: Annotated[bool, about("a dueling head")] = True
+    huber: Annotated[bool, about("Huber loss, not squared")] = False
+    target_rate: Annotated[float, about("of the soft target update (tau)", gt=0, le=1)] = 0.001
+    play_target: Annotated[bool, about("evaluate the target network, an average")] = False
+    epsilon_end: Annotated[float, about("ε falls from 1 to this", ge=0, le=1)] = 0.1
+    epsilon_span: Annotated[float, about("how long that takes", gt=0)] = 10_000.0
+    epsilon_unit: Annotated[Literal["choices", "episodes"], about("what that counts")] = "episodes"
 
-    @property
-    def capacity(self) -> int:
-        return self.settings.replay // self.envs
+    stochastic: ClassVar[bool] = False
 
-    @property
-    def work(self) -> float:
-        return self.settings.updates * self.settings.batch * (self.settings.trace_length + 1)
+    def update(
+        self, state: TrainState, batch: Batch, key: PRNGKeyArray
+    ) -> tuple[TrainState, Metrics]:
+        target_q = self.q_values(state.learner_state, batch)
 
-    @property
-    def needs_values(self) -> bool:
-        return self.settings.dueling
+        def loss(params: Network) -> tuple[Array, Metrics]:
+            q = self.q_values(params, batch)
+            targets = q_targets(
+                jax.lax.stop_gradient(q), target_q, batch, self.double, self.trace_decay
+            )
+            taken = _of_choice(q, batch.trace.choice[:, :, None])[:-1]
+            errors = jnp.where(batch.loss_mask, targets - taken, 0)
+            return batch.mean(optax.huber_loss(errors) if self.huber else errors**2 / 2), {
+                "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
+                "td_error": batch.mean(jnp.abs(errors)),
+                "explained_variance": explained_variance(targets, errors, batch.loss_mask),
+            }
 
-    def first_extra(self, network: Network, row: Row) -> Network:
-        return jax.tree.map(np.copy, network)
+        state, metrics = self.apply_gradients(state, loss)
+        target = optax.incremental_update(state.params, state.learner_state, self.target_rate)
+        return state._replace(learner_state=target), metrics
 
-    def deployed(self, learning: Learning) -> Network:
-        return learning.extra if self.settings.play_target else learning.network
+    def q_values(self, params: Network, batch: Batch) -> QValues:
+        """Unavailable choices are ruled out. A value head makes it dueling (Wang, 2016)."""
+        heads, features = params.heads, self.features(params, batch)
+        q = heads.policy(features)
+        if self.dueling:
+            q = heads.value(features)[..., None] + (q - q.mean(axis=-1, keepdims=True))
+        return mask_logits(q, batch.trace.available)
 
-    def due(self, learning: Learning, ring: Ring) -> Bool[Array, ""]:
-        stored = ring.written.sum()
-        return (stored > learning.learned.sum()) & (stored >= self.settings.replay_start)
+    def explore(self, logits: Array, progress: Progress | None) -> Array:
+        epsilon = 0 if progress is None else self.schedules(progress)["epsilon"]
+        available, greedy = logits > RULED_OUT, logits == logits.max()
+        chances = epsilon * available / available.sum() + (1 - epsilon) * greedy / greedy.sum()
+        return jnp.maximum(jnp.log(chances), RULED_OUT)
 
-    def update(self, learning: Learning, ring: Ring, key: PRNGKeyArray) -> Learning:
-        def replay(learning: Learning, draws: Array) -> tuple[Learning, None]:
-            return self._fit(learning, self.draw_runs(ring, draws)), None
+    def schedules(self, progress: Progress) -> dict[str, Array]:
+        assert progress.stored is not None
+        clock = progress.episodes if self.epsilon_unit == "episodes" else progress.stored
+        falling = 1 - (1 - self.epsilon_end) * jnp.minimum(clock / self.epsilon_span, 1)
+        return {"epsilon": jnp.where(progress.stored < self.replay_start, 1, falling)}
 
-        draws = jax.random.uniform(key, (self.settings.updates, 2, self.settings.batch))
-        return jax.lax.scan(replay, learning, draws)[0]._replace(learned=ring.written)
+    def sampler(self, spec: LevelSpec) -> Replay:
+        sizes = self.replay, self.trace_length, self.batch
+        return Replay(*sizes, self.replay_start, self.warm_up, self.updates)
 
-    def draw_runs(self, ring: Ring, draws: Float[Array, "2 runs"]) -> Row:
-        """Runs of consecutive steps from uniform places in the ring, less their warm-up.
+    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> ActorCriticHeads:
+        heads = super().heads(key, features, spec)
+        return heads if self.dueling else heads._replace(value=None)
 
-        A run never passes the newest row, so it never joins new data to old.
-        """
-        settings = self.settings
-        envs = (draws[0] * self.envs).astype(int)
-        oldest = jnp.where(ring.oldest > 0, ring.oldest + settings.frames - 1, 0)[envs]
-        places = jnp.maximum(ring.written[envs] - settings.trace_length - oldest, 1)
-        starts = oldest + (draws[1] * places).astype(int)
-        trace = ring.trace(envs, starts, settings.trace_length, settings.frames)
-        # From a cleared memory onward there is nothing to warm up.
-        exact = jnp.cumsum(trace.first, axis=0) > 0
-        warm = exact | (jnp.arange(settings.trace_length + 1)[:, None] >= settings.warm_up)
-        return trace._replace(teaches=trace.teaches & warm[..., None])
+    def init(self, params: Network, spec: LevelSpec) -> Network:
+        return params
 
-    def _fit(self, learning: Learning, trace: Row) -> Learning:
-        settings, target_q = self.settings, q_values(learning.extra, trace)
+    def eval_params(self, state: TrainState) -> Network:
+        return state.learner_state if self.play_target else state.params
 
-        def loss(network: Network) -> Array:
-            q = q_values(network, trace)
-            errors = q_errors(q, target_q, trace, settings.double, settings.trace_decay)
-            errors = jnp.where(trace.teaches[:-1], errors, 0)
-            losses = optax.huber_loss(errors) if settings.huber else errors**2 / 2
-            return mean_over(losses, trace.teaches[:-1])
-
-        learning = self.descend(learning, loss)
-        rate = self.settings.target_rate
-        return learning._replace(
-            extra=optax.incremental_update(learning.network, learning.extra, rate)
-        )
+    def check(self, spec: LevelSpec, section: str) -> None:
+        if not spec.height and (kind := spec.task.actions.kind) != "discrete":
+            raise UsageError(
+                f"Q-learning needs Discrete actions, and these are {kind}. "
+                "Use a policy-gradient agent such as rh-ppo."
+            )
+        if self.trace_length > spec.longest_episode:
+            raise UsageError(
+                f"{section}.trace_length is {self.trace_length}, but no episode is longer than "
+                f"{spec.longest_episode} steps. Shorten it."
+            )
+        if self.warm_up >= self.trace_length:
+            raise UsageError(
+                f"{section}.warm_up ({self.warm_up}) leaves nothing of {section}.trace_length "
+                f"({self.trace_length}) to learn from. Make it smaller."
+            )
+        if self.replay < (least := spec.envs * (self.trace_length + spec.inputs.frames + 2)):
+            raise UsageError(
+                f"{section}.replay cannot hold a trace per environment. Give {least} or more."
+            )

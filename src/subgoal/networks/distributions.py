@@ -13,7 +13,7 @@ import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array
 
-from subgoal.networks.zeros import zeros
+from subgoal.networks.trees import zeros
 from subgoal.tasks.spec import ActionSpec
 
 RULED_OUT = -1e30
@@ -32,7 +32,7 @@ class Categorical:
         return self.outputs
 
     @property
-    def no_choice(self) -> Array:
+    def zero_choice(self) -> Array:
         return zeros("int32")
 
     def mode(self, logits: Array) -> Array:
@@ -73,7 +73,7 @@ class MultiCategorical:
     width = outputs
 
     @property
-    def no_choice(self) -> Array:
+    def zero_choice(self) -> Array:
         return zeros("int32", len(self.sizes))
 
     @property
@@ -118,7 +118,7 @@ class Gaussian:
         return 2 * self.width
 
     @property
-    def no_choice(self) -> Array:
+    def zero_choice(self) -> Array:
         return zeros("float32", self.width)
 
     def _split(self, outputs: Array) -> tuple[Array, Array]:
@@ -168,15 +168,15 @@ class Product:
         return sum(part.width for part in self.parts)
 
     @property
-    def no_choice(self) -> Array:
-        return zeros("float32", sum(part.no_choice.size for part in self.parts))
+    def zero_choice(self) -> Array:
+        return zeros("float32", sum(part.zero_choice.size for part in self.parts))
 
     def _split(self, outputs: Array, *others: list[Array]) -> Iterator[tuple[Any, ...]]:
         own = _cut(outputs, [part.outputs for part in self.parts])
         return zip(self.parts, own, *others, strict=True)
 
     def _choices(self, choice: Array) -> list[Array]:
-        return _cut(choice, [part.no_choice.size for part in self.parts])
+        return _cut(choice, [part.zero_choice.size for part in self.parts])
 
     def mode(self, outputs: Array) -> Array:
         return _join([part.mode(own) for part, own in self._split(outputs)])
@@ -233,6 +233,6 @@ def _over_all(actions: ActionSpec) -> Distribution:
     return MultiCategorical(tuple(map(int, actions.scale)))
 
 
-def restrict(outputs: Array, available: Array | None) -> Array:
+def mask_logits(outputs: Array, available: Array | None) -> Array:
     """Rule out the choices that are not available."""
     return outputs if available is None else jnp.where(available, outputs, RULED_OUT)

@@ -1,59 +1,89 @@
 """Dense and convolutional layers. They take any leading axes."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PRNGKeyArray
+from msgspec import Meta
 
-from subgoal.networks.zeros import zeros
+from subgoal.compiling import as_key
+from subgoal.networks.trees import zeros
 
-RELU_GAIN = 2**0.5
+Width = Annotated[int, Meta(ge=1, le=8192)]
+_RELU_GAIN = 2**0.5
 
 
-def draw_weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> Any:
-    weights = rng.standard_normal((inputs, outputs), np.float32)
-    return weights * np.float32(gain / max(inputs, 1) ** 0.5)
+def _generator(key: PRNGKeyArray) -> np.random.Generator:
+    """First weights are drawn in NumPy. JAX would compile a program for every shape."""
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+
+
+def keys_from(key: PRNGKeyArray) -> Iterator[PRNGKeyArray]:
+    """`jax.random.split`, without end and without compiling."""
+    generator = _generator(key)
+    while True:
+        yield as_key(generator.integers(2**32, size=2, dtype="uint32"))
 
 
 class Dense(eqx.Module):
     weight: Float[Array, "inputs outputs"]
     bias: Float[Array, " outputs"]
 
-    def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float) -> None:
-        self.weight = draw_weights(rng, inputs, outputs, gain)
+    def __init__(
+        self, inputs: int, outputs: int, gain: float = _RELU_GAIN, *, key: PRNGKeyArray
+    ) -> None:
+        normal: Any = _generator(key).standard_normal((inputs, outputs), np.float32)
+        self.weight = normal * np.float32(gain / max(inputs, 1) ** 0.5)
         self.bias = zeros("float32", outputs)
 
     def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... outputs"]:
         return x @ self.weight + self.bias
 
 
-class Perceptron(eqx.Module):
+class MLP(eqx.Module):
     """Dense layers, each followed by ReLU. With no widths it changes nothing."""
 
     layers: tuple[Dense, ...]
-    normalise: bool = eqx.field(static=True)
-    width: int = eqx.field(static=True)
+    layer_norm: bool = eqx.field(static=True)
+    size: int = eqx.field(static=True)
 
     def __init__(
-        self,
-        rng: np.random.Generator,
-        inputs: int,
-        widths: tuple[int, ...],
-        normalise: bool = False,
+        self, inputs: int, widths: tuple[int, ...], layer_norm: bool = False, *, key: PRNGKeyArray
     ) -> None:
-        sizes = zip((inputs, *widths), widths, strict=False)
-        self.layers = tuple(Dense(rng, *pair, RELU_GAIN) for pair in sizes)
-        self.normalise, self.width = normalise, (inputs, *widths)[-1]
+        sizes = zip((inputs, *widths), widths, keys_from(key), strict=False)
+        self.layers = tuple(Dense(before, after, key=own) for before, after, own in sizes)
+        self.layer_norm, self.size = layer_norm, (inputs, *widths)[-1]
 
-    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... width"]:
+    def __call__(self, x: Float[Array, "... inputs"]) -> Float[Array, "... size"]:
         for layer in self.layers:
             x = layer(x)
-            x = jax.nn.relu(jax.nn.standardize(x) if self.normalise else x)
+            x = jax.nn.relu(jax.nn.standardize(x) if self.layer_norm else x)
         return x
+
+
+class Head(eqx.Module):
+    """Hidden layers, then outputs of a given `shape`, whose first axis is usually the goals.
+
+    It starts out at zero, so that no choice is preferred and no reward is imagined.
+    """
+
+    hidden: MLP
+    output: Dense
+    shape: tuple[int, ...] = eqx.field(static=True)
+
+    def __init__(
+        self, inputs: int, widths: tuple[int, ...], shape: tuple[int, ...], *, key: PRNGKeyArray
+    ) -> None:
+        self.hidden, self.shape = MLP(inputs, widths, key=key), shape
+        self.output = Dense(self.hidden.size, math.prod(shape), gain=0, key=key)
+
+    def __call__(self, features: Float[Array, "... inputs"]) -> Array:
+        return self.output(self.hidden(features)).reshape(*features.shape[:-1], *self.shape)
 
 
 class Convolution(eqx.Module):
@@ -64,9 +94,9 @@ class Convolution(eqx.Module):
     stride: int = eqx.field(static=True)
 
     def __init__(
-        self, rng: np.random.Generator, inputs: int, outputs: int, kernel: int, stride: int
+        self, inputs: int, outputs: int, kernel: int, stride: int, *, key: PRNGKeyArray
     ) -> None:
-        self.dense = Dense(rng, kernel * kernel * inputs, outputs, RELU_GAIN)
+        self.dense = Dense(kernel * kernel * inputs, outputs, key=key)
         self.kernel, self.stride = kernel, stride
 
     def output_side(self, side: int) -> int:

@@ -1,91 +1,67 @@
-"""A level's network: encoder, memory or none, and heads with one set of outputs per goal.
+"""A level's network: an encoder, a memory or none, and the learner's heads.
 
 The goal selects outputs and is not an input. So one pass answers for every goal, and an option
 that times out can bootstrap from a step on which another goal is already being pursued.
 """
 
+from typing import Any, NamedTuple
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, PyTree
 
-from subgoal.networks.encoder import Encoder, Inputs
-from subgoal.networks.layers import Dense, Perceptron
-from subgoal.networks.memory import CELLS, Cell, State, state_size
-from subgoal.settings.records import LevelSettings
-from subgoal.tasks.spec import ArraySpec
-
-Hidden = Float[Array, "... hidden"]
+from subgoal.networks.encoder import Encoder
+from subgoal.networks.inputs import Inputs
+from subgoal.networks.memory import Memory
+from subgoal.networks.trees import Filtered
 
 
-class Head(eqx.Module):
-    """It starts out at zero, so that no choice is preferred and no reward is imagined."""
-
-    hidden: Perceptron
-    output: Dense
-    shape: tuple[int, ...] = eqx.field(static=True)
-
-    def __init__(
-        self, rng: np.random.Generator, inputs: int, widths: tuple[int, ...], shape: tuple[int, ...]
-    ) -> None:
-        self.hidden, self.shape = Perceptron(rng, inputs, widths), shape
-        self.output = Dense(rng, self.hidden.width, int(np.prod(shape)), gain=0)
-
-    def __call__(self, hidden: Hidden) -> Array:
-        return self.output(self.hidden(hidden)).reshape(*hidden.shape[:-1], *self.shape)
-
-
-class Network(eqx.Module):
+class Modules(NamedTuple):
     encoder: Encoder
-    memory: Cell | None
-    preferences: Head
-    """Per goal: logits, a Gaussian's parameters, or the choices' advantages."""
-    values: Head | None
+    memory: Memory | None
+    heads: PyTree
+
+
+class Network(Filtered):
+    """One level's weights. Its leaves are arrays, so `jax.grad` and Optax take it as it is."""
+
     bypass: bool = eqx.field(static=True)
-    state_size: int = eqx.field(static=True)
+    """Whether the heads see the memory's input beside its output."""
 
-    def __init__(
-        self,
-        rng: np.random.Generator,
-        settings: LevelSettings,
-        parts: tuple[ArraySpec, ...],
-        context: int,
-        goals: int,
-        outputs: int,
-        with_values: bool,
-    ) -> None:
-        self.encoder, self.bypass = Encoder(rng, settings, parts, context), settings.bypass
-        width, self.memory = self.encoder.dense.width, None
-        self.state_size = state_size(settings)
-        if settings.memory != "none":
-            self.memory = CELLS[settings.memory](rng, width, settings.memory_size)
-            width = settings.memory_size + width * self.bypass
-        self.preferences = Head(rng, width, settings.head_layers, (goals, outputs))
-        self.values = Head(rng, width, settings.head_layers, (goals,)) if with_values else None
+    def __init__(self, modules: Modules, bypass: bool) -> None:
+        super().__init__(modules)
+        self.bypass = bypass
 
-    def step(self, state: State, inputs: Inputs) -> tuple[State, Hidden]:
-        features = self.encoder(inputs)
-        if self.memory is not None:
-            state = self.memory(state, self.memory.drive(features))
-        return state, self._hidden(state, features)
+    @property
+    def heads(self) -> Any:
+        """As `Learner.heads` made them."""
+        return self.tree.heads
 
-    def unroll(self, state: State, inputs: Inputs, first: Bool[Array, "time ..."]) -> Hidden:
-        """What `step` gives along a trace, where the memory is cleared before each `first`."""
-        features = self.encoder(inputs)
-        if (memory := self.memory) is None:
-            return features
+    def initial(self) -> PyTree:
+        """The state of a cleared memory."""
+        memory = self.tree.memory
+        return None if memory is None else memory.initial()
 
-        def advance(state: State, step: tuple[Array, Array]) -> tuple[State, State]:
-            drive, first = step
-            state = memory(jnp.where(first[..., None], 0, state), drive)
-            return state, state
+    def step(self, state: PyTree, inputs: Inputs) -> tuple[PyTree, Float[Array, " features"]]:
+        """One step in one environment. The features start with the memory's output."""
+        encoder, memory, _ = self.tree
+        if memory is None:
+            return None, encoder(inputs)
+        state, output = memory(state, encoded := encoder(inputs))
+        return state, self._features(output, encoded)
 
-        _, states = jax.lax.scan(advance, state, (memory.drive(features), first))
-        return self._hidden(states, features)
+    def unroll(
+        self, state: PyTree, inputs: Inputs, is_first: Bool[Array, "time batch"]
+    ) -> Float[Array, "time batch features"]:
+        """What `step` gives along a batch of traces. With no `state`, they start out cleared."""
+        encoder, memory, _ = self.tree
+        encoded = jax.vmap(jax.vmap(encoder))(inputs)
+        if memory is None:
+            return encoded
+        state, axis = (memory.initial(), None) if state is None else (state, 0)
+        outputs = jax.vmap(memory.unroll, (axis, 1, 1), 1)(state, encoded, is_first)
+        return self._features(outputs, encoded)
 
-    def _hidden(self, state: State, features: Array) -> Hidden:
-        if self.memory is None:
-            return features
-        output = state[..., : len(self.memory.recurrent)]
-        return jnp.concatenate([output, features], axis=-1) if self.bypass else output
+    def _features(self, output: Array, encoded: Array) -> Array:
+        return jnp.concatenate([output, encoded], axis=-1) if self.bypass else output

@@ -9,7 +9,8 @@ import msgspec
 import numpy as np
 from gymnasium import spaces
 
-from subgoal.agents.agent import Agent
+from subgoal.agents.resolution import AgentSource
+from subgoal.agents.spec import AgentSpec
 from subgoal.analysis.checking.findings import (
     Finding,
     GoalOdds,
@@ -76,7 +77,7 @@ class Check(msgspec.Struct):
 
 def check(
     task: str | Path | Task,
-    agent: str = DEFAULT_AGENT,
+    agent: AgentSource = DEFAULT_AGENT,
     *,
     goals: GoalSource | None = None,
     settings: Mapping[str, Any] | None = None,
@@ -134,7 +135,7 @@ def check(
 
 def _rehearse(plan: Plan) -> int:
     """Trains for one period, so that what passes is known to train. Returns the bytes needed."""
-    agent = Agent(plan.settings, plan.manifest.spec)
+    agent = AgentSpec(plan.settings, plan.manifest.spec)
     with closing(make_driver(plan.task, agent, plan.settings, plan.step_seconds)) as driver:
         refuse_if_too_large(plan, driver.shapes)
         (group,) = driver.groups([new_state(agent, 0, driver.shapes)])

@@ -1,4 +1,4 @@
-"""Every seed's whole state in one safetensors file. Tensors are named `SEED/path/in/state`."""
+"""Every seed's whole state in one safetensors file. Tensors are named `SEED/SECTION/...`."""
 
 import contextlib
 import zlib
@@ -13,11 +13,12 @@ from jaxtyping import PyTree
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
+from subgoal.agents.spec import AgentSpec
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs import migration
 from subgoal.runs.files import replacing
 from subgoal.runs.table_text import Mark
-from subgoal.training.state import State
+from subgoal.training.state import State, params_of
 
 LATEST, PREVIOUS = "checkpoint.safetensors", "checkpoint.previous.safetensors"
 _LONGEST_HEADER = 100_000_000
@@ -37,23 +38,25 @@ class Metadata(msgspec.Struct):
     tables: dict[str, Mark] = {}
     seconds: float = 0.0
     seeds: dict[int, SeedNotes] = {}
+    learning_columns: list[str] = []
+    """Those of `learning.csv` follow from what the learners return."""
 
 
 def most_seeds(shapes: State) -> int:
     """Each tensor is named twice in the header: for its place, and for its checksum."""
-    entries = sum(2 * len(name) + _BYTES_PER_NAME for name in _named(shapes, "10000"))
+    entries = sum(2 * len(name) + _BYTES_PER_NAME for name in _named(shapes, 10_000))
     return _LONGEST_HEADER // (entries + _BYTES_PER_SEED)
 
 
 def save(folder: Path, states: Mapping[int, State], metadata: Metadata) -> None:
     tensors: dict[str, np.ndarray] = {}
     for seed, state in states.items():
-        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state.networks)):
+        if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(params_of(state.levels))):
             raise SubgoalError(
                 f"The weights of seed {seed} became NaN. The last good checkpoint stays. "
                 "Lower the learning rate, or scale the rewards down."
             )
-        named = _named(state, f"{seed}").items()
+        named = _named(state, seed).items()
         tensors |= {name: _storable(leaf) for name, leaf in named}
     checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     header = {"bookmark": metadata, "checksums": checksums}
@@ -81,6 +84,8 @@ class Checkpoint:
             metadata = migration.upgrade_metadata(msgspec.json.decode(header["bookmark"]))
             self.metadata = msgspec.convert(metadata, Metadata, str_keys=True)
             self._checksums = msgspec.json.decode(header["checksums"])
+        self.has_episodes = not migration.has_old_tensors(self._checksums)
+        """Whether those that were in flight can go on."""
 
     def __enter__(self) -> "Checkpoint":
         return self
@@ -88,32 +93,36 @@ class Checkpoint:
     def __exit__(self, *error: object) -> None:
         self._file.__exit__(*error)
 
-    def read(self, like: PyTree, prefix: str, to_device: bool = False) -> PyTree:
-        """A tree shaped like `like`, from the tensors whose names start with `prefix`.
+    def read(self, seed: int, like: State, agent: AgentSpec, to_device: bool = False) -> State:
+        """A state shaped like `like`, of which any part may be None.
 
-        Moving each `to_device` as it is read spares holding a whole replay twice.
+        Moving each tensor `to_device` as it is read spares holding a whole replay twice.
         """
+        stored = self._stored if self.has_episodes else migration.OldTensors(self._stored, agent)
         leaves = []
-        for name, expected in _named(like, prefix).items():
-            tensor = self._tensor(name, expected)
+        for name, expected in _named(like, seed).items():
+            tensor = self._fitting(name, stored(name), expected)
             if to_device:
                 tensor = jax.device_put(tensor, may_alias=False).block_until_ready()
             leaves.append(tensor)
         return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
-    def _tensor(self, name: str, expected: Any) -> np.ndarray:
-        if migration.starts_at_zero(name, self._checksums):
-            return np.zeros(expected.shape, expected.dtype)
-        if name in self._checksums:
-            with self._reading():
-                tensor = self._file.get_tensor(name)
-                if zlib.crc32(tensor) != self._checksums[name]:
-                    raise ValueError(f"{name} is not as it was written")
-            if (tensor.shape, tensor.itemsize) == (expected.shape, expected.dtype.itemsize):
-                return tensor.view(expected.dtype)
+    def _stored(self, name: str) -> np.ndarray | None:
+        if name not in self._checksums:
+            return None
+        with self._reading():
+            tensor = self._file.get_tensor(name)
+            if zlib.crc32(tensor) != self._checksums[name]:
+                raise ValueError(f"{name} is not as it was written")
+        return tensor
+
+    def _fitting(self, name: str, tensor: np.ndarray | None, expected: Any) -> np.ndarray:
+        size = expected.shape, expected.dtype.itemsize
+        if tensor is not None and (tensor.shape, tensor.itemsize) == size:
+            return tensor.view(expected.dtype)
         raise UsageError(
             f"{self.path} is sound, but has no {name} of shape {expected.shape}. The run's "
-            "settings.toml or run.json has been edited, or its task has. Restore what changed."
+            "settings.toml or run.json has been edited, or its task or agent has. Restore that."
         )
 
     @contextlib.contextmanager
@@ -134,10 +143,20 @@ def _storable(leaf: Any) -> np.ndarray:
     return array if array.dtype.type.__module__ == "numpy" else array.view(f"u{array.itemsize}")
 
 
-def _named(tree: PyTree, prefix: str) -> dict[str, Any]:
-    return {
-        "/".join(
-            filter(None, [prefix, jax.tree_util.keystr(path, simple=True, separator="/")])
-        ): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
+def _named(state: State, seed: int) -> dict[str, Any]:
+    """In the order of its leaves. Sections have names of their own, so that the code around them
+    may change. Within one, a name follows the fields of the records and layers that it holds."""
+    (own_seed, progress, buffers, carry), named = state.experience, {}
+    sections: dict[str, PyTree] = {
+        **{f"level-{number}": level for number, level in enumerate(state.levels, 1)},
+        "seed": own_seed,
+        "progress": progress,
+        **{f"buffer-{number}": buffer for number, buffer in enumerate(buffers, 1)},
+        "episodes": carry,
+        "environments": state.envs,
     }
+    for section, tree in sections.items():
+        for path, leaf in jax.tree.leaves_with_path(tree):
+            within = jax.tree_util.keystr(path, simple=True, separator="/")
+            named[f"{seed}/{section}/{within}".removesuffix("/")] = leaf
+    return named

@@ -7,7 +7,7 @@ from subgoal.analysis.machines.extraction import explain_policy
 from subgoal.errors import UsageError
 from subgoal.runs.outputs import save_outputs
 from subgoal.runs.plan import whole_number
-from subgoal.runs.run import Run, load
+from subgoal.runs.run import Run, reopened
 from subgoal.tasks.task import Task
 
 EPISODES = 200
@@ -25,15 +25,14 @@ def explain(
     """A trained meta-controller as a grammar and a memory machine, found by watching it play.
 
     Args:
-        run: A run, or its folder.
+        run: A run, or its folder. One with components of your own has to come from `load`.
         task: The run's task again, if it is your own and `run` is a folder.
         seed: Selects a trained seed; by default the first.
         episodes: The machine is built from this many, 200 by default, and tested on as many more.
         level: Which level, where the controller is 1; by default the top.
     """
     count = whole_number("episodes", EPISODES if episodes is None else episodes, 1, _MAX_EPISODES)
-    if task is not None or not isinstance(run, Run):
-        run = load(run.path if isinstance(run, Run) else run, task)
+    run = reopened(run, task)
     if not run.settings.goals.hierarchy:
         raise UsageError(
             f"{run.path} holds a flat agent, which has no meta-controller to explain. "

@@ -46,6 +46,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     inherited: dict[str, Any] = {}
     """Defaults of the release that began the run, where today's differ."""
     fingerprint: Fingerprint = {}
+    parameters: int | None = None
+    """How many weights one seed has."""
 
 
 def versions() -> dict[str, str]:

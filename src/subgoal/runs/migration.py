@@ -4,18 +4,42 @@ Opening one changes nothing. Training it on writes today's format, and keeps the
 and description beside the new.
 """
 
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from subgoal.agents.spec import AgentSpec, Level
 from subgoal.errors import UsageError
+from subgoal.learners.spec import Progress
 from subgoal.runs.files import replacing
 from subgoal.settings.parsing import flatten, read_text, read_toml
 
-_NEW_TENSORS = ("/carry/tally/rounding", "/worlds/misfits")
+_OLD_NAMES = {
+    r"level-(\d+)/": lambda found: f"learning/{int(found[1]) - 1}/",
+    r"buffer-(\d+)/": lambda found: f"experience/rings/{int(found[1]) - 1}/",
+    r"/(seed$|progress/)": r"/experience/\1",
+    "/params/": "/network/",
+    "/opt_state/": "/optimiser/",
+    "/step$": "/optimiser/1/count",
+    "/cursor$": "/learned",
+    "/learner_state/": "/extra/",
+    "/popart/": "/scale/",
+    "/scale/mean$": "/scale/centre",
+    "/priorities$": "/surprises",
+    "/weights/": "/",
+    "/projection/": "/drive/",
+    "/heads/policy/": "/preferences/",
+    "/heads/value/": "/values/",
+    "/transitions/": "/rows/",
+    "/(frames/|context$)": r"/inputs/\1",
+    "/episode_step$": "/age",
+}
+"""Each turns a part of a tensor's name into what it was."""
 _OUTPUTS = (
     "curve.png",
     "episode.gif",
@@ -51,8 +75,94 @@ def upgrade_metadata(stored: dict[str, Any]) -> dict[str, Any]:
     return {"tables": tables, "seconds": stored["seconds"]}
 
 
-def starts_at_zero(tensor: str, checksums: Mapping[str, int]) -> bool:
-    return tensor not in checksums and tensor.endswith(_NEW_TENSORS)
+def has_old_tensors(names: Iterable[str]) -> bool:
+    return any(name.endswith("/experience/seed") for name in names)
+
+
+class OldTensors:
+    """Gives today's tensors by name, from those of format 1. Episodes in flight are not kept.
+
+    Its rows held rewards as they were paid, and not the facts behind them. Each becomes a
+    transition that pays the same: toward a named goal as that goal's own `reward`, and toward the
+    task as a gain.
+    """
+
+    def __init__(self, stored: Callable[[str], Any], agent: AgentSpec) -> None:
+        self._stored, self._agent = stored, agent
+
+    def __call__(self, name: str) -> np.ndarray | None:
+        for new, old in _OLD_NAMES.items():
+            name = re.sub(new, old, name)  # type: ignore[call-overload]
+        if not (found := re.fullmatch(r"((\d+)/\D+/(\d+)/(?:\D+/traces|rows)/)(.*)", name)):
+            tensor = self._stored(name)
+            # RMSprop counted no steps.
+            return np.zeros((), "int32") if tensor is None and name.endswith("/count") else tensor
+        rows, seed, height, field = found.groups()
+        level = self._agent.levels[int(height)]
+        if self._stored(f"{rows}first") is None:
+            return None
+        tensor = self._field(rows, field, level, seed)
+        if tensor is not None and rows.endswith("/rows/"):
+            capacity = level.learner.sampler(level.spec).capacity(level.spec)
+            return _resized(tensor, self._stored(rows.replace("/rows/", "/written")), capacity)
+        return tensor
+
+    def _field(self, rows: str, field: str, level: Level, seed: str) -> Any:
+        def old(name: str) -> Any:
+            return self._stored(rows + name)
+
+        spec, teaches = level.spec, old("teaches")
+        apart = np.zeros((*teaches.shape[:-1], len(spec.goals) if spec.height else 1), "float32")
+        rewards = apart[..., None].repeat(len(spec.task.rewards), axis=-1)
+        flags = np.zeros((*teaches.shape[:-1], len(spec.task.goal_names)), bool)
+        match field.removeprefix("feedback/").split("/"):
+            case ["memory", half]:
+                return np.split(old("memory"), 2, axis=-1)[int(half)].copy()
+            case ["valid"]:
+                return teaches.any(axis=-1)
+            case ["goal"]:
+                return teaches.argmax(axis=-1).astype("int32")
+            case ["reached"]:
+                # A goal that holds is not taught.
+                flags[..., spec.goals] = ~teaches
+                return flags
+            case ["failed" | "met"]:
+                return flags
+            case ["goal_rewards"]:
+                return old("reward")
+            case ["gains"]:
+                paid = old("reward")[..., -1] + self._reluctance(old, level, seed, rows)
+                rewards[..., level.reward.source] = paid[..., None] * spec.own_goal
+                return rewards
+            case ["costs" | "first_met" | "arrived" as name]:
+                return {"costs": rewards, "first_met": apart}.get(name, 0 * old("reward"))
+            case ["ended"]:
+                return old("discount") == 0
+            case ["moves"]:
+                with np.errstate(all="ignore"):
+                    moves = np.log(old("discount").max(axis=-1)) / np.log(level.settings.gamma)
+                return np.nan_to_num(moves, nan=1, posinf=1, neginf=1).round().astype("int32")
+        return old(field)
+
+    def _reluctance(self, old: Callable[[str], Any], level: Level, seed: str, rows: str) -> Any:
+        """What passing over a named goal will cost again, though the row has paid it already."""
+        if not level.reward.chooses_own_goal:
+            return 0
+        counts = (self._stored(f"{seed}/experience/progress/{name}") for name in Progress._fields)
+        offered = np.take_along_axis(
+            old("available"), old("teaches").argmax(-1)[..., None, None], -2
+        )
+        passed_over = offered[..., 0, :-1].any(axis=-1) & (old("choice") == offered.shape[-1] - 1)
+        cost = float(level.reward.schedules(Progress(*counts))["reluctance"])
+        return cost * np.roll(passed_over, 1, axis=0 if rows.endswith("/rows/") else 1)
+
+
+def _resized(ring: np.ndarray, written: np.ndarray, capacity: int) -> np.ndarray:
+    """The actor-critic's ring was shorter."""
+    if len(ring) == capacity:
+        return ring
+    numbers = written - 1 - (written - 1 - np.arange(capacity)[:, None]) % capacity
+    return ring[numbers % len(ring), np.arange(len(written))]
 
 
 def unrecorded_outputs(folder: Path) -> list[Path]:

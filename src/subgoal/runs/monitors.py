@@ -14,6 +14,7 @@ from rich.console import Console
 from subgoal.errors import import_extra
 from subgoal.training.driver import Budget, Ticker
 from subgoal.training.evaluation import Evaluation
+from subgoal.training.learning import LevelMetrics
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -29,6 +30,8 @@ class Status(NamedTuple):
     """The mean over its last 100 training episodes."""
     evaluation: Evaluation | None
     """A short greedy evaluation, if one was made just now."""
+    learning: LevelMetrics
+    """By level, the mean metrics of its updates since the last status, as in `learning.csv`."""
 
 
 Callback = Callable[[Status], bool | None]
@@ -98,6 +101,8 @@ def tensorboard(folder: Path) -> Iterator[Monitor]:
                 if greedy := status.evaluation:
                     scalars |= {"greedy_return": greedy.mean_return, "success": greedy.success}
                     scalars |= {f"met/{goal.goal}": goal.met for goal in greedy.goals}
+                for level, metrics in status.learning.items():
+                    scalars |= {f"level_{level}/{name}": metrics[name] for name in metrics}
                 for name, value in scalars.items():
                     if value is not None:
                         writer.add_scalar(f"{name}/seed_{status.seed}", value, status.steps)

@@ -1,6 +1,7 @@
 """A request to train, resolved and checked before anything is written."""
 
 import itertools
+import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,12 +10,14 @@ from typing import Any
 
 import msgspec
 
+from subgoal.agents.resolution import AgentSource, as_tables, find_agent, resolve
+from subgoal.agents.settings import Settings
+from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError
 from subgoal.runs import folder
 from subgoal.runs.folder import Manifest
 from subgoal.settings.parsing import build_record, flatten, section
-from subgoal.settings.records import Settings
-from subgoal.settings.resolution import as_tables, find_agent, learning_levels, resolve
+from subgoal.settings.presets import Agent
 from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.fingerprint import fingerprint, first_edit, steady
 from subgoal.tasks.goal_file import GoalSource, goal_entries, with_goals
@@ -33,6 +36,7 @@ _TRAITS = {"has_success": "a `success`", "has_places": "a `place`", "compiled": 
 @dataclass(frozen=True)
 class Plan:
     task: Task
+    agent: Agent
     manifest: Manifest
     settings: Settings
     tables: dict[str, Any]
@@ -46,10 +50,15 @@ class Plan:
     edited: bool = False
     """The task's code is not what a resumed run began with, and the user has allowed that."""
 
+    @property
+    def agent_with_code(self) -> Agent:
+        """Code may also come among the user's own settings."""
+        return Agent(self.agent, self.settings.code)
+
 
 def make_plan(
     task: str | Path | Task,
-    agent: str,
+    agent: AgentSource,
     goals: GoalSource | None = None,
     /,
     *,
@@ -59,7 +68,7 @@ def make_plan(
     episodes: int | None = None,
     settings: Mapping[str, Any] | None = None,
 ) -> Plan:
-    preset, changes = find_agent(agent), flatten(settings or {})
+    agent, changes = find_agent(agent), flatten(settings or {})
     seeds = whole_number("seeds", seeds, 1, _MAX_SEEDS)
     seed = whole_number("seed", seed, 0, _MAX_SEED - seeds)
     if steps is not None and episodes is not None:
@@ -76,8 +85,11 @@ def make_plan(
     if steps is None and episodes is None:
         steps = found.steps
         if built_in:
-            unscripted = spec.choice_limit and "controller" in learning_levels(resolved, spec)
-            patience = max(preset.patience, _PATIENCE_WITHOUT_SCRIPTS if unscripted else 1)
+            unscripted = spec.choice_limit and AgentSpec(resolved, spec).levels[0].learns
+            patience = max(
+                math.prod(each.patience for each in agent.lineage),
+                _PATIENCE_WITHOUT_SCRIPTS if unscripted else 1,
+            )
             patience *= built_in.patience(record)
             steps, episodes = built_in.steps * patience or None, built_in.episodes * patience
     unit, amount = ("episodes", episodes) if steps is None else ("steps", steps)
@@ -85,16 +97,18 @@ def make_plan(
         task=found.name,
         source=found.name if built_in or task == found.name else None,
         env_id=found.env if isinstance(found.env, str) else None,
-        agent=agent,
+        agent=agent.name,
         seeds=list(range(seed, seed + seeds)),
         spec=spec,
         versions=folder.versions(),
         goals=goal_entries(found),
         settings=folder.learned_from(tables),
-        fingerprint={} if built_in else steady(unused, fingerprint(found)),
+        fingerprint=steady(unused, fingerprint(None if built_in else found, resolved.code)),
     )
     budget = Budget(**{unit: whole_number(unit, amount, 1, _MAX_BUDGET)})
-    return Plan(found, manifest, resolved, tables, budget, step_seconds, changes, spec.rewards)
+    return Plan(
+        found, agent, manifest, resolved, tables, budget, step_seconds, changes, spec.rewards
+    )
 
 
 def _tables(settings: Settings) -> dict[str, Any]:
@@ -129,10 +143,10 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
             raise refuse(f"its task {'had' if had else 'did not have'} {words}")
     edit, spec = task_edit(stored, wanted), stored.spec
     if edit and not plan.settings.run.allow_changed_task:
-        raise changed_task(path, edit)
+        raise changed_task(path, edit, plan)
     if edit:
         spec = msgspec.structs.replace(spec, max_steps=wanted.spec.max_steps)
-    settings = resolve(wanted.agent, spec, plan.changes, stored.inherited)
+    settings = resolve(plan.agent, spec, plan.changes, stored.inherited)
     tables = {name: plan.tables[name] for name in plan.tables if name == "task"} | _tables(settings)
     old, new = folder.read_settings(path, stored), folder.learned_from(tables)
     for key in sorted(old.keys() & new.keys() - ({"training.max_steps"} if edit else set())):
@@ -151,10 +165,11 @@ def task_edit(stored: Manifest, wanted: Manifest) -> str | None:
     return first_edit(stored.fingerprint, wanted.fingerprint)
 
 
-def changed_task(path: Path, edit: str) -> UsageError:
+def changed_task(path: Path, edit: str, plan: Plan) -> UsageError:
+    what = "task or agent" if plan.settings.code else "task"
     return UsageError(
-        f"The task has changed since {path} was trained: {edit} differs. Choose another folder "
-        "with --out. Or, to train on with the task as it is now, set run.allow_changed_task=true."
+        f"The {what} has changed since {path} was trained: {edit} differs. Choose another folder "
+        f"with --out. Or, to train on with it as it is now, set run.allow_changed_task=true."
     )
 
 

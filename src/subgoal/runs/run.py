@@ -5,23 +5,23 @@ from functools import cached_property
 from pathlib import Path
 
 import gymnasium as gym
-import jax
 import msgspec
 import numpy as np
 
-from subgoal.agents.agent import Agent
 from subgoal.agents.policy import Policy
+from subgoal.agents.resolution import AgentSource, find_agent, with_code
+from subgoal.agents.settings import Settings
+from subgoal.agents.spec import AgentSpec
 from subgoal.analysis.checking.findings import Finding
 from subgoal.errors import UsageError, unknown
-from subgoal.learners.learner import Learning
 from subgoal.runs import folder
 from subgoal.runs.checkpoint import Checkpoint
 from subgoal.runs.monitors import evaluation_progress
 from subgoal.runs.plan import whole_number
-from subgoal.runs.tables import EVALUATIONS, METRICS, TIMING, headers, read_table
+from subgoal.runs.tables import EVALUATIONS, LEARNING, METRICS, TIMING, headers, read_table
 from subgoal.settings.parsing import section
+from subgoal.settings.presets import Agent
 from subgoal.settings.records import LONGEST_EPISODE, TrainingSettings
-from subgoal.settings.resolution import build_settings
 from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.goal_file import with_goals
 from subgoal.tasks.inference import infer_spec
@@ -29,10 +29,10 @@ from subgoal.tasks.lookup import find_task
 from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 from subgoal.training.driver import closing
-from subgoal.training.evaluation import Candidate, SeedResult, default_episodes, evaluate
+from subgoal.training.evaluation import SeedResult, TrainedSeed, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import make_driver
-from subgoal.training.state import count_weights, new_learning
+from subgoal.training.state import State, TrainStates, state_shapes
 from subgoal.training.steps import EvaluationMode
 
 _MAX_EPISODES = 10_000_000
@@ -47,30 +47,53 @@ class Summary(msgspec.Struct):
 
 
 class Run:
-    """Attributes: `path`, `seeds`, `manifest`, `spec` and `settings` describe it."""
+    """A run folder, opened. `train` and `load` give one.
 
-    def __init__(self, path: Path, task: Task | None = None, spec: TaskSpec | None = None) -> None:
+    Attributes:
+        path: The folder.
+        seeds: Those that were trained.
+        manifest: What `run.json` holds.
+        spec: How the task is read.
+        stored_settings: By dotted key.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        task: Task | None = None,
+        spec: TaskSpec | None = None,
+        agent: Agent | None = None,
+    ) -> None:
         """`spec` is that of `task`, which may differ from the trained one in its time limit."""
         self.path, self.manifest = path, folder.read_manifest(path)
         self.seeds, self.spec = self.manifest.seeds, self.manifest.spec
         self.stored_settings = folder.read_settings(path, self.manifest)
-        adapted: dict[str, object] = {}
+        self._task, self._own_agent, self._adapted = task, agent, dict[str, object]()
         if spec and spec.max_steps != self.spec.max_steps:
             self.spec = msgspec.structs.replace(self.spec, max_steps=spec.max_steps)
-            adapted["training.max_steps"] = min(
+            self._adapted["training.max_steps"] = min(
                 spec.max_steps or TrainingSettings().max_steps, LONGEST_EPISODE
             )
         if spec and not spec.compiled:
-            adapted["training.driver"] = "host"
-        self.settings = build_settings(self.stored_settings | adapted)
-        self._task = task
+            self._adapted["training.driver"] = "host"
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        from subgoal.runs.display import show_run  # It draws, and Matplotlib is slow to import.
+
+        return show_run(self)
+
     @cached_property
-    def agent(self) -> Agent:
-        return Agent(self.settings, self.spec)
+    def settings(self) -> Settings:
+        """As values. An agent with components of your own has to be given to `load` for this."""
+        return with_code(self.stored_settings | self._adapted, self._own_agent, self.manifest.spec)
+
+    @cached_property
+    def agent(self) -> AgentSpec:
+        """Its levels and their sizes."""
+        return AgentSpec(self.settings, self.spec)
 
     @cached_property
     def known_task(self) -> Task | None:
@@ -103,7 +126,7 @@ class Run:
     @property
     def parameters(self) -> int:
         """How many weights one seed has."""
-        return count_weights(self.agent)
+        return self.manifest.parameters or self.agent.count_weights()
 
     def metrics(self, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         """One entry per training episode, by column. `pandas.DataFrame` takes it as it is."""
@@ -112,6 +135,10 @@ class Run:
     def evaluations(self) -> dict[str, np.ndarray]:
         """The short greedy evaluations made during training."""
         return self._table(EVALUATIONS)
+
+    def learning_metrics(self) -> dict[str, np.ndarray]:
+        """Each level's loss, entropy, gradient norm, schedules and so on, as in `learning.csv`."""
+        return self._table(LEARNING)
 
     def timing(self) -> dict[str, np.ndarray]:
         """The seconds of wall time at which each seed had trained so many steps and episodes."""
@@ -129,7 +156,9 @@ class Run:
             if not sample:
                 raise UsageError("A sample_seed needs sample=True.")
         rng = np.random.default_rng(sample_seed) if sample else None
-        return Policy(self.agent, self.agent.deployed(self.learning(seed)), self.known_task, rng)
+        return Policy(
+            self.agent, self.agent.eval_params(self.train_states(seed)), self.known_task, rng
+        )
 
     def rollout(
         self,
@@ -162,49 +191,74 @@ class Run:
         candidates, trained = {}, {}
         with Checkpoint(self.path) as saved:
             for seed in self.seeds:
-                networks = self.agent.deployed(saved.read(self._blank_learning, f"{seed}/learning"))
+                levels, experience, _ = saved.read(seed, self._learned, self.agent)
                 notes = saved.metadata.seeds.get(seed) if mode == EvaluationMode() else None
                 returns = notes.recent_returns if notes else ()
-                candidates[seed] = Candidate(networks, training_returns=returns)
-                counts = dict.fromkeys(("steps", "episodes"), np.int32(0))
-                trained[seed] = jax.tree.map(int, saved.read(counts, f"{seed}/experience/progress"))
+                candidates[seed] = TrainedSeed(
+                    self.agent.eval_params(levels), training_returns=returns
+                )
+                trained[seed] = int(experience.progress.steps), int(experience.progress.episodes)
         ticker = evaluation_progress() if progress else None
         with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
             found = evaluate(driver, self.agent, candidates, episodes, "later", mode, ticker)
-        return [evaluation.of_seed(seed, **trained[seed]) for seed, evaluation in found.items()]
+        return [evaluation.of_seed(seed, *trained[seed]) for seed, evaluation in found.items()]
 
     def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
         if not self.settings.goals.hierarchy:
             raise UsageError(f"{self.path} holds a flat agent, which cannot be given goals.")
-        names = [self.spec.goal_names[goal] for goal in self.agent.levels[0].goals]
+        names = [self.spec.goal_names[goal] for goal in self.agent.levels[0].spec.goals]
         for name in order or [""]:
             if name not in names:
                 raise unknown("goal", name, names)
         own = [self.agent.own_goal] * self.settings.goals.own_goal
         return (*map(names.index, order), *own)
 
-    def learning(self, seed: int | None = None) -> tuple[Learning | None, ...]:
-        """Each level's network and optimiser, from the bottom."""
+    def train_states(self, seed: int | None = None) -> TrainStates:
+        """Each level's weights and optimiser, from the controller up.
+
+        Args:
+            seed: A trained seed; by default the first.
+        """
         if seed is not None and seed not in self.seeds:
             first, last = self.seeds[0], self.seeds[-1]
             raise UsageError(f"{self.path} has no seed {seed}. It has {first} to {last}.")
-        prefix = f"{self.seeds[0] if seed is None else seed}/learning"
         with Checkpoint(self.path) as saved:
-            return saved.read(self._blank_learning, prefix)
+            return saved.read(
+                self.seeds[0] if seed is None else seed, self._learned, self.agent
+            ).levels
 
     @cached_property
-    def _blank_learning(self) -> tuple[Learning | None, ...]:
-        return new_learning(self.agent, seed=0)
+    def _learned(self) -> State:
+        """The shapes of a state, without its buffers and episodes."""
+        levels, experience, _ = state_shapes(self.agent)
+        return State(levels, experience._replace(buffers=(), carry=None), None)  # type: ignore[arg-type]
 
     def _table(self, name: str, only: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         with Checkpoint(self.path) as saved:
-            mark = saved.metadata.tables[name]
-        return read_table(self.path / name, headers(self.agent)[name], mark, only)
+            header, mark = (
+                headers(self.manifest, saved.metadata)[name],
+                saved.metadata.tables.get(name),
+            )
+        return read_table(self.path / name, header, mark, only)
 
 
-def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
-    """Open a run folder. It holds no code, so a task of your own is passed again."""
-    run = Run(Path(path).expanduser())
+def load(
+    path: str | Path, task: str | Path | Task | None = None, agent: AgentSource | None = None
+) -> Run:
+    """Open a run folder. It holds no code, so a task or components of your own are passed again.
+
+    Args:
+        path: The folder.
+        task: As `train` takes it. Its tables and summary open without it.
+        agent: As `train` takes it, if the run has an encoder, a memory or a learner of your own.
+
+    Example:
+        >>> run = subgoal.load("runs/corridor")
+        >>> run.evaluate(episodes=10)[0].mean_return
+        1.0
+    """
+    own = None if agent is None else find_agent(agent)
+    run = Run(Path(path).expanduser(), agent=own)
     if task is None:
         return run
     same = task == run.manifest.source
@@ -213,4 +267,15 @@ def load(path: str | Path, task: str | Path | Task | None = None) -> Run:
     spec = infer_spec(found).spec
     if difference := folder.spec_difference(run.spec, spec):
         raise UsageError(f"{path} was trained on another task: {difference}. Pass that task.")
-    return Run(run.path, found, spec)
+    return Run(run.path, found, spec, own)
+
+
+def reopened(
+    run: Run | str | Path, task: str | Path | Task | None, agent: AgentSource | None = None
+) -> Run:
+    """A folder, opened; or an open run, with whatever of its code is given anew."""
+    if not isinstance(run, Run):
+        return load(run, task, agent)
+    if task is None and agent is None:
+        return run
+    return load(run.path, task or run._task, agent or run._own_agent)

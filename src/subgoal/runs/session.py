@@ -8,8 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from subgoal.agents.agent import Agent
-from subgoal.agents.tally import columns
+from subgoal.agents.spec import AgentSpec
+from subgoal.agents.statistics import columns
 from subgoal.runs import checkpoint
 from subgoal.runs.checkpoint import Metadata, SeedNotes
 from subgoal.runs.monitors import Callback, Monitor, Status
@@ -17,7 +17,7 @@ from subgoal.runs.plan import Plan
 from subgoal.runs.seed_state import SeedState
 from subgoal.runs.tables import EVALUATIONS, TIMING, Tables
 from subgoal.training.driver import Budget, Chunk, Driver, Group, Ticker
-from subgoal.training.evaluation import Candidate, Evaluation, Occasion, default_episodes, evaluate
+from subgoal.training.evaluation import Evaluation, Purpose, TrainedSeed, default_episodes, evaluate
 from subgoal.training.threads import in_threads
 
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
@@ -33,7 +33,7 @@ class Session:
         self,
         plan: Plan,
         path: Path,
-        agent: Agent,
+        agent: AgentSpec,
         driver: Driver,
         groups: Sequence[Group],
         metadata: Metadata,
@@ -45,9 +45,9 @@ class Session:
             for group in groups
             for index, seed in enumerate(group.seeds)
         }
-        self._tables = Tables(path, agent, metadata.tables)
+        self._tables = Tables(path, plan.manifest, metadata)
         self._began = time.monotonic() - metadata.seconds
-        self._return_column = columns(agent.spec).index("return")
+        self._return_column = columns(agent.task).index("return")
 
     @property
     def seconds(self) -> float:
@@ -89,21 +89,21 @@ class Session:
             raise KeyboardInterrupt
 
     def evaluate(
-        self, seeds: Sequence[SeedState], occasion: Occasion, ticker: Ticker | None = None
+        self, seeds: Sequence[SeedState], purpose: Purpose, ticker: Ticker | None = None
     ) -> dict[int, Evaluation]:
         """In full. Unless the user gave a number of episodes, it costs a share of training."""
         plan, given = self.plan, self.plan.settings.run.evaluation_episodes
         episodes = given or default_episodes(plan.step_seconds, plan.task.compiled)
         least = _LEAST_EVALUATION_STEPS[plan.settings.training.driver]
         candidates = {
-            state.seed: Candidate(
-                self.agent.deployed(state.arrays.learning),
+            state.seed: TrainedSeed(
+                self.agent.eval_params(state.arrays.levels),
                 math.inf if given else max(least, _EVALUATION_SHARE * state.steps),
-                state.notes.recent_returns if occasion == "final" else (),
+                state.notes.recent_returns if purpose == "final" else (),
             )
             for state in seeds
         }
-        return evaluate(self.driver, self.agent, candidates, episodes, occasion, ticker=ticker)
+        return evaluate(self.driver, self.agent, candidates, episodes, purpose, ticker=ticker)
 
     def _evaluate_briefly(self, seeds: Sequence[SeedState]) -> dict[int, Evaluation]:
         """A seed whose long episodes have used up its allowance is passed over for now."""
@@ -113,7 +113,9 @@ class Session:
             allowance = _LEAST_EVALUATION_STEPS[driver] / 2 + _EVALUATION_SHARE * state.steps
             left = math.inf if given else allowance - state.interim_steps
             if left > 0:
-                candidates[state.seed] = Candidate(self.agent.deployed(state.arrays.learning), left)
+                candidates[state.seed] = TrainedSeed(
+                    self.agent.eval_params(state.arrays.levels), left
+                )
         episodes = given or _INTERIM_EPISODES[driver]
         found, rows = evaluate(self.driver, self.agent, candidates, episodes, "interim"), []
         for seed, each in found.items():
@@ -142,6 +144,7 @@ class Session:
         for state, chunk in zip(seeds, chunks.values(), strict=True):
             state.record(chunk, self._return_column)
         self._tables.add_episodes(chunks)
+        self._tables.add_learning(chunks)
         self._tables.append(TIMING, [(*state.counts, self.seconds) for state in seeds])
         settings = self.plan.settings
         due = [
@@ -156,6 +159,11 @@ class Session:
                 seconds=self.seconds,
                 recent_return=state.recent_return,
                 evaluation=evaluations.get(state.seed),
+                learning={
+                    level: {name: value for name, value in metrics.items() if not math.isnan(value)}
+                    for level, metrics in chunks[state.seed].learning.items()
+                    if metrics["updates"]
+                },
             )
             for state in seeds
         ]
@@ -180,7 +188,10 @@ class Session:
         """Returns the seconds that it took."""
         start, seeds = self.seconds, self.seeds.items()
         metadata = Metadata(
-            self._tables.secure(), start, {seed: state.notes for seed, state in seeds}
+            self._tables.secure(),
+            start,
+            {seed: state.notes for seed, state in seeds},
+            self._tables.learning_columns,
         )
         checkpoint.save(self.path, {seed: state.arrays for seed, state in seeds}, metadata)
         if log:

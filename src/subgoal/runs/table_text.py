@@ -14,7 +14,7 @@ import msgspec
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import read_text
 
-WHOLE = ("seed", "episode", "episodes", "steps", "length")
+WHOLE = ("seed", "episode", "episodes", "steps", "length", "level", "updates")
 _START_OF_A_ROW = re.compile(r"\d[\d,.e+na-]*")
 
 

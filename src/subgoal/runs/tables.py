@@ -1,6 +1,7 @@
 """The run's CSV files. They only grow, and a checkpoint records how much of each counts."""
 
 import io
+import math
 import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,39 +9,71 @@ from pathlib import Path
 
 import numpy as np
 
-from subgoal.agents.agent import Agent
-from subgoal.agents.tally import columns
+from subgoal.agents.statistics import columns
+from subgoal.runs.checkpoint import Metadata
 from subgoal.runs.files import write_bytes, writing
+from subgoal.runs.folder import Manifest
+from subgoal.runs.outputs import not_ours
 from subgoal.runs.table_text import WHOLE, Mark, format_header, format_rows, saved_text
+from subgoal.tasks.spec import OWN_GOAL
 from subgoal.training.driver import Chunk
 
-METRICS, EVALUATIONS, TIMING = "metrics.csv", "evaluations.csv", "timing.csv"
+METRICS, EVALUATIONS, TIMING, LEARNING = (
+    "metrics.csv",
+    "evaluations.csv",
+    "timing.csv",
+    "learning.csv",
+)
+_COUNTS = ["seed", "steps", "episodes"]
+_LEARNING_FIRST = (
+    "updates",
+    "loss",
+    "entropy",
+    "kl",
+    "td_error",
+    "explained_variance",
+    "gradient_norm",
+)
 
 
-def headers(agent: Agent) -> dict[str, list[str]]:
+def headers(manifest: Manifest, metadata: Metadata) -> dict[str, list[str]]:
     """An episode's row has only the columns that mean something for the agent."""
-    episode = [name for name in columns(agent.spec) if _applies(agent, name)]
-    counts = ["seed", "steps", "episodes"]
+    episode = [name for name in columns(manifest.spec) if _applies(manifest, name)]
     return {
         METRICS: ["seed", "episode", "steps", *episode],
-        EVALUATIONS: [*counts, "return", "success"],
-        TIMING: [*counts, "seconds"],
+        EVALUATIONS: [*_COUNTS, "return", "success"],
+        TIMING: [*_COUNTS, "seconds"],
+        LEARNING: [*_COUNTS, "level", *(metadata.learning_columns or _LEARNING_FIRST[:2])],
     }
 
 
 class Tables:
     """For writing. Rows past a mark came after the checkpoint, and will be made again."""
 
-    def __init__(self, folder: Path, agent: Agent, marks: Mapping[str, Mark]) -> None:
-        self._folder, self._headers = folder, headers(agent)
-        self._kept = list(map(columns(agent.spec).index, self._headers[METRICS][3:]))
+    def __init__(self, folder: Path, manifest: Manifest, metadata: Metadata) -> None:
+        self._folder, self._headers, self._marks = (
+            folder,
+            headers(manifest, metadata),
+            dict[str, Mark](),
+        )
+        self._kept = list(map(columns(manifest.spec).index, self._headers[METRICS][3:]))
+        self.learning_columns, marks = metadata.learning_columns, metadata.tables
+        if LEARNING not in marks and (path := folder / LEARNING).exists():
+            ours = ",".join(self._headers[LEARNING]).encode()
+            if not (path.is_file() and path.read_bytes().startswith(ours)):
+                raise not_ours(path, "Move it away, or delete it")
         texts = {
-            name: saved_text(folder / name, header, marks[name]) if marks else format_header(header)
+            name: saved_text(folder / name, header, marks[name])
+            if name in marks
+            else format_header(header)
             for name, header in self._headers.items()
         }
         for name, text in texts.items():
-            write_bytes(folder / name, text)
-        self._marks = {name: Mark(len(text), zlib.crc32(text)) for name, text in texts.items()}
+            self._write(name, text)
+
+    def _write(self, name: str, text: bytes) -> None:
+        write_bytes(self._folder / name, text)
+        self._marks[name] = Mark(len(text), zlib.crc32(text))
 
     def append(self, name: str, rows: Iterable[Sequence[float]]) -> None:
         if text := format_rows(self._headers[name], rows):
@@ -57,6 +90,32 @@ class Tables:
 
         self.append(METRICS, (row for pair in chunks.items() for row in block(*pair)))
 
+    def add_learning(self, chunks: Mapping[int, Chunk]) -> None:
+        """The first chunk settles the columns, before any checkpoint counts on them."""
+        if not self.learning_columns:
+            levels = next(iter(chunks.values())).learning.values()
+            names = dict.fromkeys(
+                [*_LEARNING_FIRST[:2], *(name for level in levels for name in level)]
+            )
+            self.learning_columns = list(
+                dict.fromkeys([*filter(names.__contains__, _LEARNING_FIRST), *names])
+            )
+            self._headers[LEARNING][4:] = self.learning_columns
+            self._write(LEARNING, format_header(self._headers[LEARNING]))
+        rows = (
+            (
+                seed,
+                chunk.steps,
+                chunk.episodes,
+                level,
+                *(metrics.get(name, math.nan) for name in self.learning_columns),
+            )
+            for seed, chunk in chunks.items()
+            for level, metrics in chunk.learning.items()
+            if metrics["updates"]
+        )
+        self.append(LEARNING, rows)
+
     def secure(self) -> dict[str, Mark]:
         """Put them on the disk."""
         for path in map(self._folder.joinpath, self._marks):
@@ -65,23 +124,26 @@ class Tables:
         return dict(self._marks)
 
 
-def _applies(agent: Agent, column: str) -> bool:
+def _applies(manifest: Manifest, column: str) -> bool:
     count, _, goal = column.partition("/")
     if count in ("length", "return", "reward"):
         return True
     if count == "success":
-        return agent.spec.has_success
-    own = goal == agent.spec.goal_names[-1]
+        return manifest.spec.has_success
+    own = goal == OWN_GOAL
     if count in ("met", "return_after"):
         return not own
-    return agent.goals.hierarchy and (agent.goals.own_goal or not own)
+    return manifest.settings["goals.hierarchy"] and (manifest.settings["goals.own_goal"] or not own)
 
 
 def read_table(
-    path: Path, header: Sequence[str], mark: Mark, only: Sequence[str] | None = None
+    path: Path, header: Sequence[str], mark: Mark | None, only: Sequence[str] | None = None
 ) -> dict[str, np.ndarray]:
-    """Columns by name, ordered by seed. Names in `only` that the table lacks are left out."""
-    text = saved_text(path, header, mark)[len(format_header(header)) :]
+    """Columns by name, ordered by seed. Names in `only` that the table lacks are left out.
+
+    With no `mark`, the run began before there was such a table.
+    """
+    text = saved_text(path, header, mark)[len(format_header(header)) :] if mark else b""
     wanted = [name for name in header if only is None or name in (*only, "seed")]
     values = np.zeros((0, len(wanted)))
     if text:

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from subgoal.agents.agent import Agent
+from subgoal.agents.resolution import AgentSource
+from subgoal.agents.spec import AgentSpec
 from subgoal.analysis.checking.findings import unread_text
 from subgoal.errors import UsageError, import_extra
 from subgoal.runs import checkpoint, folder, migration, outputs, starting
@@ -30,7 +31,7 @@ from subgoal.training.runtime import make_driver
 
 def train(
     task: str | Path | Task,
-    agent: str = DEFAULT_AGENT,
+    agent: AgentSource = DEFAULT_AGENT,
     *,
     steps: int | None = None,
     episodes: int | None = None,
@@ -99,8 +100,9 @@ def carry_out(
         plan = dataclasses.replace(
             plan, manifest=starting.with_pretrained_scaling(plan, pretrained)
         )
-    manifest = plan.manifest
-    agent = Agent(plan.settings, manifest.spec)
+    agent = AgentSpec(plan.settings, plan.manifest.spec)
+    manifest = msgspec.structs.replace(plan.manifest, parameters=agent.count_weights())
+    plan = dataclasses.replace(plan, manifest=manifest)
     driver = make_driver(
         plan.task, agent, plan.settings, plan.step_seconds, plan.rewards + manifest.spec.rewards
     )
@@ -111,7 +113,7 @@ def carry_out(
     path = path or folder.unused_folder(Path("runs"), title)
     with folder.sole_writer(path), closing(driver), contextlib.ExitStack() as stack:
         if saved := checkpoint.find(path):
-            states, metadata = starting.resumed_states(plan, path, driver.shapes)
+            states, metadata = starting.resumed_states(plan, path, agent, driver.shapes)
             outputs.save_outputs(path, {})
             migration.keep_originals(path, saved)
         elif (path / folder.SUMMARY).exists():
@@ -138,12 +140,12 @@ def carry_out(
                 on_interrupt(path)
             raise
         folder.write_json(path / folder.SUMMARY, _summarise(session, progress))
-    return Run(path, plan.task)
+    return Run(path, plan.task, agent=plan.agent_with_code)
 
 
 def _forget_what_training_changed(plan: Plan, path: Path) -> None:
     """In a notebook, a counter or a log in the task's code would otherwise pass for an edit."""
-    before, now = plan.manifest.fingerprint, fingerprint(plan.task)
+    before, now = plan.manifest.fingerprint, fingerprint(plan.task, plan.settings.code)
     if len(kept := steady(now, before)) < len(before):
         manifest = msgspec.structs.replace(plan.manifest, fingerprint=kept)
         folder.write_json(path / folder.MANIFEST, manifest)

@@ -1,18 +1,23 @@
 """From what users type (dotted keys, `KEY=VALUE`, TOML files) to checked records."""
 
+import functools
+import inspect
 import math
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import msgspec
 import numpy as np
 
-from subgoal.errors import UsageError, unknown
+from subgoal.errors import FAILURES, UsageError, describe, unknown
 
 R = TypeVar("R", bound=msgspec.Struct)
+Schedule = Callable[[Any], Any]
+"""From a count of gradient steps to a value, as in Optax."""
+Declared = dict[str, inspect.Parameter]
 
 
 def read_text(path: str | Path) -> str:
@@ -72,45 +77,117 @@ def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:
     return {key.removeprefix(prefix): flat[key] for key in flat if key.startswith(prefix)}
 
 
+@functools.lru_cache(maxsize=256)
+def declared(kind: type, sizes: int = 0) -> Declared:
+    """A class's settings: what it is built from, apart from its first `sizes` and a key."""
+    parameters = list(inspect.signature(kind).parameters.values())[sizes:]
+    named = (
+        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    )
+    return {each.name: each for each in named if each.name != "key"}
+
+
+def description_of(annotation: Any) -> str:
+    notes = getattr(_without_schedule(annotation), "__metadata__", [None])
+    return getattr(notes[-1], "description", "")
+
+
+def _without_schedule(annotation: Any) -> Any:
+    return get_args(annotation)[0] if Schedule in get_args(annotation) else annotation
+
+
+def checked(key: str, value: Any, parameter: inspect.Parameter) -> Any:
+    """The value as its setting takes it. An error names the key and what it accepts."""
+    kind = _without_schedule(parameter.annotation)
+    if callable(value) and kind is not parameter.annotation:
+        return value
+    if not description_of(kind):
+        # A user's annotation may be anything, so the default has to say what is meant.
+        simple = type(parameter.default) in (bool, int, float, str) and not is_code(value)
+        kind = float if kind is float else type(parameter.default) if simple else Any
+    try:
+        result = with_tuples(msgspec.convert(value, kind, strict=False))
+        if isinstance(result, float) and not math.isfinite(result):
+            raise msgspec.ValidationError
+    except msgspec.ValidationError:
+        accepted = _accepts(msgspec.inspect.type_info(kind))
+        raise UsageError(f"{key} cannot be {value!r}. Give {accepted}.") from None
+    if not isinstance(result, Hashable):
+        raise UsageError(f"{key} cannot be a {type(value).__name__}. Give a tuple or a function.")
+    return result
+
+
 def build_record(record: type[R], values: Mapping[str, Any], name: str) -> R:
-    """Check `values` one by one, so that an error names its key and what it accepts."""
-    fields = {field.name: field.type for field in msgspec.structs.fields(record)}
-    checked = {}
-    for key, value in values.items():
-        if key not in fields:
-            raise unknown("setting", f"{name}.{key}", [f"{name}.{field}" for field in fields])
-        try:
-            checked[key] = msgspec.convert(value, fields[key], strict=False)
-            if isinstance(checked[key], float) and not math.isfinite(checked[key]):
-                raise msgspec.ValidationError
-        except msgspec.ValidationError:
-            accepted = _accepts(msgspec.inspect.type_info(fields[key]))
-            raise UsageError(f"{name}.{key} cannot be {value!r}. Give {accepted}.") from None
-    return record(**checked)
+    fields = {f"{name}.{key}": parameter for key, parameter in declared(record).items()}
+    for key in sorted({f"{name}.{key}" for key in values} - fields.keys()):
+        raise unknown_setting(key, fields)
+    return record(
+        **{key: checked(f"{name}.{key}", values[key], fields[f"{name}.{key}"]) for key in values}
+    )
 
 
-def documented(record: type[msgspec.Struct]) -> Iterator[tuple[str, str]]:
-    """Each setting's name and description."""
-    for field in msgspec.structs.fields(record):
-        yield field.name, field.type.__metadata__[-1].description
+def unknown_setting(key: str, known: Declared) -> UsageError:
+    """It offers the same name in a section, or the setting that others know by this name."""
+    section, _, name = key.rpartition(".")
+    usual = re.compile(rf"\((\w+, )*{re.escape(name)}(, \w+)*\)$")
+    meant = [
+        each
+        for each, parameter in known.items()
+        if parameter.name == name or usual.search(description_of(parameter.annotation))
+    ]
+    if meant := [each for each in meant if each.startswith(section)]:
+        return UsageError(f"Unknown setting {key!r}. Did you mean {' or '.join(meant)}?")
+    return unknown("setting", key, known)
+
+
+def with_tuples(value: Any) -> Any:
+    """Files have only lists, which cannot be hashed."""
+    return tuple(map(with_tuples, value)) if type(value) in (list, tuple) else value
+
+
+def is_code(value: Any) -> bool:
+    """Whether a TOML file cannot hold it."""
+    if type(value) in (list, tuple):
+        return any(map(is_code, value))
+    return not isinstance(value, bool | int | float | str)
+
+
+def stored_form(key: str, value: Any) -> Any:
+    """As plain data. Code has a stand-in: its name in angle brackets, or a schedule's values."""
+    if not is_code(value):
+        return (
+            list(map(functools.partial(stored_form, key), value)) if type(value) is tuple else value
+        )
+    if not key.endswith(".learning_rate"):
+        return f"<{getattr(value, '__name__', type(value).__name__)}>"
+    try:
+        rates = [float(value(np.int32(step))) for step in (0, *10 ** np.arange(1, 8))]
+    except FAILURES as error:
+        raise UsageError(f"{key}, given a count of steps, raised {describe(error)}") from error
+    if not all(0 <= rate <= 1 for rate in rates):
+        raise UsageError(f"The schedule of {key} has to stay from 0 to 1, and gives {rates}.")
+    return f"<schedule {' '.join(f'{rate:.4g}' for rate in rates)}>"
+
+
+def is_stand_in(value: Any) -> bool:
+    return isinstance(value, str) and value[:1] + value[-1:] == "<>"
 
 
 def _accepts(kind: msgspec.inspect.Type) -> str:
-    inspect = msgspec.inspect
     match kind:
-        case inspect.Metadata():
+        case msgspec.inspect.Metadata():
             return _accepts(kind.type)
-        case inspect.LiteralType():
+        case msgspec.inspect.LiteralType():
             return f"one of {', '.join(map(str, kind.values))}"
-        case inspect.BoolType():
+        case msgspec.inspect.BoolType():
             return "true or false"
-        case inspect.IntType() | inspect.FloatType():
+        case msgspec.inspect.IntType() | msgspec.inspect.FloatType():
             limits = {"at least": kind.ge, "above": kind.gt, "at most": kind.le, "below": kind.lt}
             bounds = [f"{word} {limit:,}" for word, limit in limits.items() if limit is not None]
-            noun = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            noun = "a whole number" if isinstance(kind, msgspec.inspect.IntType) else "a number"
             return f"{noun} {' and '.join(bounds)}".strip()
-        case inspect.VarTupleType():
+        case msgspec.inspect.VarTupleType():
             return f"a list in square brackets, each entry {_accepts(kind.item_type)}"
-        case inspect.TupleType():
+        case msgspec.inspect.TupleType():
             return f"a list of {len(kind.item_types)} numbers"
     return "text"

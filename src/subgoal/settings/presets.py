@@ -1,7 +1,10 @@
-"""Every named agent, as changes to the default settings."""
+"""`Agent`, and every stock one. Listing them needs no JAX."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Literal, get_args
+
+from subgoal.errors import UsageError, unknown
 
 Changes = Mapping[str, Any]
 Trait = Literal["images", "compiled", "scripted", "places", "as published"]
@@ -11,13 +14,45 @@ DEFAULT_AGENT = "rh-ppo"
 _NONE: Changes = {}
 
 
-class Preset(NamedTuple):
-    summary: str
-    settings: Changes
-    when: Mapping[Trait, Changes] = {}
-    """Further changes for tasks with a trait, applied in this order."""
+@dataclass(frozen=True, eq=False)
+class Agent:
+    """An agent, as changes to another. Give it wherever an agent's name can go.
+
+    Args:
+        base: A stock agent's name, another `Agent`, or None for the bare defaults.
+        settings: By dotted key, as `train` takes them. `encoder` and `memory` may be a class, or a
+            `functools.partial` of one. `learner` and `shaping` may be a class or an instance.
+        name: For run folders and reports.
+        summary: A line about it.
+        when: Further settings for tasks with a trait, applied in this order.
+        patience: Multiplies a built-in task's default budget, beyond what `base` does.
+
+    Example:
+        >>> agent = subgoal.Agent("rh-ppo", {"meta.memory": "lstm"}, name="lstm-on-top")
+        >>> run = subgoal.train("corridor", agent, episodes=100)
+    """
+
+    base: "str | Agent | None" = DEFAULT_AGENT
+    settings: Changes = field(default_factory=dict)
+    _: KW_ONLY
+    name: str = ""
+    summary: str = ""
+    when: Mapping[Trait, Changes] = field(default_factory=dict)
     patience: int = 1
-    """Multiplies a built-in task's default budget, which is sized for the default agent."""
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.base, str | Agent | None) and isinstance(self.settings, Mapping)):
+            raise UsageError('Write an agent as Agent("rh-ppo", {"controller.memory": MyMemory}).')
+        if isinstance(self.base, str) and self.base not in AGENTS:
+            raise unknown("agent", self.base, AGENTS)
+        for trait in self.when.keys() - set(get_args(Trait)):
+            raise unknown("trait", trait, get_args(Trait))
+
+    @property
+    def lineage(self) -> list["Agent"]:
+        """From the one with no base to itself."""
+        base = AGENTS[self.base] if isinstance(self.base, str) else self.base
+        return [*(base.lineage if base else ()), self]
 
 
 def _meta(**changes: Any) -> dict[str, Any]:
@@ -140,33 +175,37 @@ _STACKED = _both(memory="none", frames=4, head_layers=[64]) | _meta(trace_length
 
 def _thesis(
     summary: str, changes: Changes, wide: Changes = _NONE, slides: Changes = _NONE
-) -> Preset:
+) -> Agent:
     """`wide` goes with the thesis's own network, and `slides` with all its settings."""
     images = {**_THESIS_WIDTHS, **_both(learning_rate=0.0005), **wide}
     when: dict[Trait, Changes] = {"images": images, "as published": {**_SLIDES, **wide, **slides}}
-    return Preset(f"The thesis: {summary}", {**_THESIS, **changes}, when)
+    return _stock(f"The thesis: {summary}", {**_THESIS, **changes}, when)
+
+
+def _stock(summary: str, settings: Changes, when: Any = _NONE, patience: int = 1) -> Agent:
+    return Agent(None, settings, summary=summary, when=when, patience=patience)
 
 
 AGENTS = {
-    "rh-ppo": Preset("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
-    "h-ppo": Preset(
+    "rh-ppo": _stock("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
+    "h-ppo": _stock(
         "The default without memory",
         _PPO | _both(memory="none", sees=["observation", "goals"]),
         _PPO_WHEN,
     ),
-    "r-ppo": Preset("The default without hierarchy", _FLAT, _FLAT_WHEN),
-    "r-ppo-shaped": Preset("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
-    "r-ppo-unpaid": Preset("r-ppo-shaped without the bonus", _UNPAID, _FLAT_WHEN),
-    "ppo": Preset("The default without memory or hierarchy", _FEEDFORWARD, _FLAT_WHEN),
-    "ppo-published": Preset("PPO with the loss and settings of Schulman (2017)", _PUBLISHED_PPO),
-    "rh-reinforce": Preset(
+    "r-ppo": _stock("The default without hierarchy", _FLAT, _FLAT_WHEN),
+    "r-ppo-shaped": _stock("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
+    "r-ppo-unpaid": _stock("r-ppo-shaped without the bonus", _UNPAID, _FLAT_WHEN),
+    "ppo": _stock("The default without memory or hierarchy", _FEEDFORWARD, _FLAT_WHEN),
+    "ppo-published": _stock("PPO with the loss and settings of Schulman (2017)", _PUBLISHED_PPO),
+    "rh-reinforce": _stock(
         "The paper: a GRU meta-controller, REINFORCE",
         _PAPER | _meta(layers=[], memory="gru"),
         {"images": _meta(memory_size=256)},
         patience=4,
     ),
-    "h-reinforce": Preset("The paper: the same without memory", _PAPER, _PAPER_WHEN, patience=4),
-    "h-dqn": Preset(
+    "h-reinforce": _stock("The paper: the same without memory", _PAPER, _PAPER_WHEN, patience=4),
+    "h-dqn": _stock(
         "The paper: two feedforward levels, Q-learning", _PAPER | _PAPER_Q, _PAPER_WHEN, patience=4
     ),
     "hdrqn-v1": _thesis("two LSTM levels on observations", _NONE),
@@ -177,3 +216,4 @@ AGENTS = {
     "drqn": _thesis("one LSTM level", _THESIS_FLAT),
     "dqn": _thesis("one level on the last four frames", _STACKED | _THESIS_FLAT, slides=_ONE_STEP),
 }
+AGENTS = {name: replace(agent, name=name) for name, agent in AGENTS.items()}

@@ -1,18 +1,19 @@
 """Resolves every cell against its task and agent, so that no mistake waits for its run."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from subgoal.agents.tally import columns
+from subgoal.agents.resolution import AgentSource, as_tables, find_agent, resolve
+from subgoal.agents.statistics import columns
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.runs.folder import learned_from
 from subgoal.runs.plan import Plan, make_plan
 from subgoal.settings.parsing import flatten
-from subgoal.settings.presets import DEFAULT_AGENT
-from subgoal.settings.resolution import as_tables, resolve
+from subgoal.settings.presets import AGENTS, DEFAULT_AGENT
 from subgoal.studies.cells import Cell
 from subgoal.studies.design import Design
 from subgoal.tasks.spec import TaskSpec
@@ -27,29 +28,39 @@ _LONGEST_NAME = 60
 class Resolver:
     """Trying a task out is the slow part of a plan, so each is tried once."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
-        self.sources = sources
-        self._plans: dict[tuple[str, str], Plan] = {}
+    def __init__(
+        self, sources: Mapping[str, Source], agents: Mapping[str, AgentSource] | None = None
+    ) -> None:
+        """Both are by their names in the study. A stock agent need not be among the `agents`."""
+        self.sources, self.agents = sources, agents or {}
+        self._plans: dict[tuple[str, str, str], Plan] = {}
+        self.agent = functools.cache(lambda name: find_agent(self.agents.get(name, name)))
 
     def plan(self, cell: Cell) -> Plan:
-        return self.plan_for(cell.task, cell.settings)
+        """For its task, and for any code of the user's own in its agent."""
+        return self.plan_for(
+            cell.task,
+            cell.settings,
+            DEFAULT_AGENT if self.agent(cell.agent) in AGENTS.values() else cell.agent,
+        )
 
-    def plan_for(self, task: str, changes: Mapping[str, object]) -> Plan:
-        """The default agent's plan for a task."""
+    def plan_for(
+        self, task: str, changes: Mapping[str, object], agent: str = DEFAULT_AGENT
+    ) -> Plan:
         settings = task_settings(changes)
-        key = task, repr(sorted(settings.items()))
+        key = task, agent, repr(sorted(settings.items()))
         if key not in self._plans:
-            self._plans[key] = make_plan(self.sources[task], DEFAULT_AGENT, settings=settings)
+            self._plans[key] = make_plan(self.sources[task], self.agent(agent), settings=settings)
         return self._plans[key]
 
     def spec(self, cell: Cell) -> TaskSpec:
-        return self.plan(cell).manifest.spec
+        return self.plan_for(cell.task, cell.settings).manifest.spec
 
     def complete(self, cell: Cell, design: Design) -> None:
         """Fills in the cell's budget, settings, metrics and folder."""
         try:
-            plan, spec = self.plan(cell), self.spec(cell)
-            tables = as_tables(resolve(cell.agent, spec, cell.settings))
+            plan, spec = self.plan_for(cell.task, cell.settings), self.spec(cell)
+            tables = as_tables(resolve(self.agent(cell.agent), spec, cell.settings))
         except SubgoalError as error:
             scope = " A [[when]] table limits a setting to some agents or tasks."
             scoped = re.search("has no effect|only built-in tasks", str(error))
@@ -63,7 +74,7 @@ class Resolver:
         cell.folder = f"runs/{_folder_name(cell)}"
 
 
-def task_file(source: Source) -> str | None:
+def file_of(source: object) -> str | None:
     """The `file.py` of `file.py:name`."""
     found = isinstance(source, str) and re.fullmatch(r"(.*\.py)(:[^:]*)?", source)
     return found[1] if found else None

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
 import socket
@@ -14,9 +15,10 @@ from unittest import mock
 
 import jax
 
+from subgoal.agents.resolution import find_agent
 from subgoal.errors import SubgoalError, UsageError, describe, import_extra
 from subgoal.machine import cores
-from subgoal.studies.checking import task_file
+from subgoal.studies.checking import file_of
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job
 from subgoal.studies.local import pack, work_packed
 from subgoal.studies.reaper import reaping
@@ -100,16 +102,20 @@ class Cluster:
 
     def run(self, jobs: Sequence[Job]) -> Ended:
         ray = self._ray
-        portable = {job.cell.task: job.source for job in jobs}
-        for name, source in portable.items():
-            # A task file that some node cannot see travels as the task that it defines.
-            if (file := task_file(source)) and self._nodes_without(file):
-                portable[name] = find_task(source)
+
+        @functools.cache
+        def portable(source: Any, find: Any) -> Any:
+            """A file that some node cannot see travels as the task or agent that it defines."""
+            return (
+                find(source) if (file := file_of(source)) and self._nodes_without(file) else source
+            )
+
         remote = ray.remote(max_retries=ATTEMPTS - 1, num_gpus=min(1, self._gpus))(_work_on_node)
         paths = [str(Path(entry).resolve()) for entry in sys.path]
         waiting = {}
         for job in jobs:
-            packed = pack(dataclasses.replace(job, source=portable[job.cell.task]))
+            source, agent = portable(job.source, find_task), portable(job.agent, find_agent)
+            packed = pack(dataclasses.replace(job, source=source, agent=agent))
             sized = remote.options(num_cpus=min(job.cores, *self._cpus))
             waiting[sized.remote(packed, paths)] = job
         try:

@@ -3,6 +3,7 @@
 # msgspec copies an empty default for each record.
 # ruff: noqa: RUF012
 
+import dataclasses
 import math
 import re
 from collections import Counter
@@ -84,7 +85,7 @@ class Design(Scale, frozen=True, kw_only=True):
 
 def read_design(table: Mapping[str, Any]) -> Design:
     """The form of a study, checked. Whether its names exist is checked later."""
-    _refuse_non_finite(table, "")
+    refuse_unusable(table)
     try:
         design = msgspec.convert(table, Design)
     except msgspec.ValidationError as error:
@@ -140,15 +141,20 @@ def experiment_titles() -> dict[str, str]:
     return {name: read_toml(path)["title"] for name, path in experiments().items()}
 
 
-def _refuse_non_finite(value: object, key: str) -> None:
+def refuse_unusable(value: object, key: str = "") -> None:
+    if callable(value) or dataclasses.is_dataclass(value):
+        raise UsageError(
+            f"{key.lstrip('.')} is code, which a study cannot store. Put it in a subgoal.Agent "
+            "with a name, and list that under `agents`."
+        )
     if isinstance(value, float) and not math.isfinite(value):
         raise UsageError(f"{key.lstrip('.')} cannot be {value}. Give a finite number.")
     if isinstance(value, Mapping):
         for name, inner in value.items():
-            _refuse_non_finite(inner, f"{key}.{name}")
+            refuse_unusable(inner, f"{key}.{name}")
     elif isinstance(value, list):
         for number, inner in enumerate(value):
-            _refuse_non_finite(inner, f"{key}[{number}]")
+            refuse_unusable(inner, f"{key}[{number}]")
 
 
 def _explain(error: msgspec.ValidationError) -> UsageError:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from subgoal.agents.resolution import AgentSource
 from subgoal.errors import FAILURES, SubgoalError, UsageError, describe
 from subgoal.runs import checkpoint, folder
 from subgoal.runs.files import write_bytes
@@ -29,6 +30,7 @@ _THREADED = 16
 class Job:
     cell: Cell
     source: Source
+    agent: AgentSource
     seeds: range
     path: Path
     compiled: bool
@@ -49,7 +51,7 @@ def work(job: Job) -> str | None:
     try:
         plan = make_plan(
             job.source,
-            cell.agent,
+            job.agent,
             seed=job.seeds.start,
             seeds=len(job.seeds),
             settings=cell.settings,
@@ -98,8 +100,8 @@ def jobs_left(cells: Sequence[Cell], out: Path, resolver: Resolver, cores: int) 
             cell, list(begun.values()), max(size, _THREADED) if compiled else size
         ):
             left[out / cell.folder / f"seeds-{seeds[0]}-{seeds[-1]}"] = seeds
-        source = resolver.sources[cell.task]
-        jobs += [Job(cell, source, seeds, path, compiled) for path, seeds in left.items()]
+        sources = resolver.sources[cell.task], resolver.agents.get(cell.agent, cell.agent)
+        jobs += [Job(cell, *sources, seeds, path, compiled) for path, seeds in left.items()]
     return jobs
 
 
@@ -113,7 +115,7 @@ def _is_finished(path: Path, cell: Cell, resolver: Resolver) -> bool:
     # A run that failed before its first checkpoint has learned nothing of the old task.
     if (edit := task_edit(stored, wanted)) and checkpoint.find(path):
         if not cell.resolved["run.allow_changed_task"]:
-            raise changed_task(path, edit)
+            raise changed_task(path, edit, resolver.plan(cell))
         (path / DIGEST).unlink(missing_ok=True)
     if (digest := read_digest(path)) is None:
         return False

@@ -36,7 +36,8 @@ def pack(job: Job) -> bytes:
         return processes.pack(job)
     except processes.Unsendable as error:
         raise processes.Unsendable(
-            f"{error} Name {job.cell.task} as file.py:name, or give workers=0."
+            f"{error} Name {job.cell.task}, and any agent of your own, as file.py:name, "
+            "or give workers=0."
         ) from error
 
 
@@ -50,7 +51,7 @@ def work_packed(packed: bytes) -> str | None:
 
 def _can_be_sent(jobs: Sequence[Job]) -> bool:
     try:
-        for job in {job.cell.task: job for job in jobs}.values():
+        for job in {(job.cell.task, job.cell.agent): job for job in jobs}.values():
             pack(job)
     except processes.Unsendable:
         return False

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from subgoal.agents.tally import columns
+from subgoal.agents.statistics import columns
 from subgoal.errors import UsageError, unknown
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import Resolver, recorded_metrics

@@ -87,7 +87,7 @@ def run_study(record: StudyRecord, resolver: Resolver, where: Where) -> Study:
         if record.design.exact:
             _solve(record.cells, resolver)
         study = Study(path, record)
-        record.machines = record.machines or best_machines(study, resolver.sources)
+        record.machines = record.machines or best_machines(study, resolver)
         folder.write_json(path / STUDY, record)
         write_report(study)
     return study
@@ -161,7 +161,7 @@ def _solve(cells: Sequence[Cell], resolver: Resolver) -> None:
     """A task that the solver cannot take gets no lines."""
     solved: dict[int, dict[str, float]] = {}
     for cell in (cell for cell in cells if not cell.exact):
-        plan = resolver.plan(cell)
+        plan = resolver.plan_for(cell.task, cell.settings)
         if id(plan) not in solved:
             solved[id(plan)] = {}
             with contextlib.suppress(SubgoalError):

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from subgoal.agents.resolution import find_agent
 from subgoal.errors import UsageError, unknown
 from subgoal.runs.plan import whole_number
 from subgoal.settings.parsing import flatten, read_toml
-from subgoal.studies.checking import Resolver, Source, task_file
-from subgoal.studies.design import Layer, experiments, read_design
+from subgoal.settings.presets import Agent
+from subgoal.studies.checking import Resolver, file_of
+from subgoal.studies.design import Layer, experiments, read_design, refuse_unusable
 from subgoal.studies.findings import Study
 from subgoal.studies.running import Where, prepare, run_study
 from subgoal.tasks.lookup import find_task
@@ -37,7 +39,7 @@ def study(
     A run that fails does not stop the others; it is listed in the result's `failures`.
 
     Args:
-        design: A study file, or a dict with the same keys, whose `tasks` may be `Task` objects.
+        design: A study file, or a dict of its keys, whose `tasks` and `agents` may be objects.
         out: The study's folder. If it already holds runs, only what is missing is trained.
             By default, a new folder under `runs/`.
         scale: "full" also applies the design's `full` table.
@@ -52,9 +54,13 @@ def study(
     file = Path(design).expanduser() if isinstance(design, str | Path) else None
     table = {"title": file.stem} | read_toml(file) if file else _plain(design)
     try:
-        names, sources = name_tasks(table.get("tasks"), file.parent if file else Path())
-        resolver = Resolver(sources)
-        checked = read_design(table if names is None else table | {"tasks": names})
+        named = {
+            key: name_entries(table[key], file.parent if file else Path())
+            for key in ("tasks", "agents")
+            if key in table
+        }
+        checked = read_design(table | {key: names for key, (names, _) in named.items()})
+        resolver = Resolver(*(sources for _, sources in named.values()))
         record = prepare(checked, resolver, scale, overrides)
     except UsageError as error:
         raise UsageError(f"{file}: {error}" if file else str(error)) from error
@@ -77,23 +83,24 @@ def make_overrides(
         for name, count in given.items()
         if count is not None
     }
+    refuse_unusable(flatten(settings or {}))
     return Layer(**counts, settings=_plain(flatten(settings or {})))
 
 
-def name_tasks(tasks: Any, beside: Path) -> tuple[Any, dict[str, Source]]:
-    """The tasks' names, and what each stands for. A task file's path starts from `beside`.
+def name_entries(entries: Any, beside: Path) -> tuple[Any, dict[str, Any]]:
+    """The names of tasks or agents, and what each stands for. A file's path starts from `beside`.
 
-    Anything that is not a task is left as it is, for the design's check to refuse.
+    Anything else is left as it is, for the design's check to refuse.
     """
-    if isinstance(tasks, str) or not isinstance(tasks, Sequence):
-        return tasks, {}
+    if isinstance(entries, str) or not isinstance(entries, Sequence):
+        return entries, {}
     names, sources = [], {}
-    for task in tasks:
-        source = name = task
-        if isinstance(task, Task):
-            source = find_task(task)
+    for entry in entries:
+        source = name = entry
+        if isinstance(entry, Task | Agent):
+            source = find_task(entry) if isinstance(entry, Task) else find_agent(entry)
             name = source.name
-        elif file := task_file(name):
+        elif file := file_of(name):
             source = f"{(beside / Path(file).expanduser()).resolve()}{name.removeprefix(file)}"
         names.append(name)
         if isinstance(name, str):

@@ -1,4 +1,4 @@
-"""Checksums of the user's own code and data behind a task, to notice when it has been edited.
+"""Checksums of the user's own code and data behind a task or an agent, to notice an edit.
 
 It reads compiled code, not text. So it works in a notebook, and comments, layout and the file's
 place do not count. What belongs to an installed package counts by its name alone.
@@ -37,19 +37,23 @@ _MOST_FILES = 100
 _GOAL_CODE = ("reached", "available", "failed", "reward", "controller")
 
 
-def fingerprint(task: Task) -> Fingerprint:
+def fingerprint(task: Task | None, agent: Mapping[str, object] | None = None) -> Fingerprint:
+    """`agent` is the code among an agent's settings, by key."""
     walk = _Walk()
-    walk.add("`env`", _registration(task.env) if isinstance(task.env, str) else task.env)
-    for role in ("facts", "success", "place"):
-        walk.add(f"`{role}`", getattr(task, role))
-    for goal, role in itertools.product(task.goals, _GOAL_CODE):
-        walk.add(f"`{role}` of goal {goal.name!r}", getattr(goal, role))
+    if task:
+        walk.add("`env`", _registration(task.env) if isinstance(task.env, str) else task.env)
+        for role in ("facts", "success", "place"):
+            walk.add(f"`{role}`", getattr(task, role))
+        for goal, role in itertools.product(task.goals, _GOAL_CODE):
+            walk.add(f"`{role}` of goal {goal.name!r}", getattr(goal, role))
+    for key, code in (agent or {}).items():
+        walk.add(f"`{key}`", code)
     return walk.checksums()
 
 
-def edition(task: Task) -> str:
+def edition(task: Task | None, agent: Mapping[str, object] | None = None) -> str:
     """JAX compiles values in, so a program serves only while this stays the same."""
-    return _digest(fingerprint(task))
+    return _digest(fingerprint(task, agent))
 
 
 def steady(before: Fingerprint, after: Fingerprint) -> Fingerprint:

@@ -9,16 +9,19 @@ import runpy
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium as gym
 
 from subgoal.errors import FAILURES, UsageError, describe, unknown
 from subgoal.settings.parsing import build_record
+from subgoal.settings.presets import Agent
 from subgoal.settings.records import Record
 from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.task import Task
+
+Named = TypeVar("Named", Task, Agent)
 
 
 def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None) -> Task:
@@ -30,8 +33,8 @@ def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None
     elif not isinstance(task, str | Path):
         advice = advice_for(task) or "Wrap it: subgoal.Task(env=lambda: MyEnv())."
         raise UsageError(f"{task!r} is not a task. {advice}")
-    elif str(task).endswith(".py") or ".py:" in str(task):
-        found = _from_file(str(task))
+    elif names_a_file(task):
+        found = from_file(str(task), Task, "env=..., goals=...")
     else:
         found = _from_gymnasium(str(task))
     if settings:
@@ -53,30 +56,36 @@ def _default_name(task: Task) -> str:
     return type(task.env).__name__ if task.compiled else "task"
 
 
-def _from_file(reference: str) -> Task:
-    file, _, name = (f"{reference}:task" if reference.endswith(".py") else reference).rpartition(
-        ":"
-    )
+def names_a_file(reference: str | Path) -> bool:
+    return str(reference).endswith(".py") or ".py:" in str(reference)
+
+
+def from_file(reference: str, kind: type[Named], arguments: str) -> Named:
+    """The task or the agent in `file.py:name`. With no name, it is called `task` or `agent`."""
+    noun = kind.__name__.lower()
+    file, _, name = (reference + f":{noun}" * reference.endswith(".py")).rpartition(":")
     path = Path(file).expanduser()
     if not path.is_file():
-        raise UsageError(f"There is no task file {file}. Check the path.")
+        raise UsageError(f"There is no {noun} file {file}. Check the path.")
     # As when Python runs a script, the file may import its neighbours.
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)
     try:
         with contextlib.redirect_stdout(sys.stderr):
-            names = runpy.run_path(str(path), run_name=f"subgoal_task_{path.stem}")
+            names = runpy.run_path(str(path), run_name=f"subgoal_{noun}_{path.stem}")
     except FAILURES as error:
         raise UsageError(
             f"{file} failed to import: {describe(error)}. Mend it until `python {file}` runs."
         ) from error
-    tasks = {key: value for key, value in names.items() if isinstance(value, Task)}
-    if not tasks:
-        raise UsageError(f"{file} defines no task. Add: {name} = subgoal.Task(env=..., goals=...)")
-    if name not in tasks:
-        raise unknown(f"task in {file}:", name, tasks)
-    default_name = path.stem if name == "task" else name
-    return dataclasses.replace(tasks[name], name=tasks[name].name or default_name)
+    found = {key: value for key, value in names.items() if isinstance(value, kind)}
+    if not found:
+        raise UsageError(
+            f"{file} defines no {noun}. Add: {name} = subgoal.{kind.__name__}({arguments})"
+        )
+    if name not in found:
+        raise unknown(f"{noun} in {file}:", name, found)
+    default_name = path.stem if name == noun else name
+    return dataclasses.replace(found[name], name=found[name].name or default_name)
 
 
 def _from_gymnasium(reference: str) -> Task:

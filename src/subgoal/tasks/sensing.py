@@ -11,14 +11,15 @@ from subgoal.tasks.converting import Converter, Misfit
 from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Function, Info, Task, Test
 
+FLAGS = ("terminated", "truncated", "first", "moved", "success")
 GOAL_ROLES = {"reached": False, "failed": False, "available": True, "reward": 0.0}
 """A goal's tests in the order of the signals, each with its value when it is not given."""
 
 
 def signal_layout(spec: TaskSpec) -> dict[str, slice]:
     """Where each group of signals lies. One vector crosses into JAX faster than many."""
-    sizes = {"terminated": 1, "truncated": 1, "success": 1, "rewards": len(spec.rewards)}
-    sizes |= dict.fromkeys(GOAL_ROLES, len(spec.goals))
+    sizes = dict.fromkeys(FLAGS, 1)
+    sizes |= {"rewards": len(spec.rewards)} | dict.fromkeys(GOAL_ROLES, len(spec.goal_names))
     sizes["mask"] = int(spec.actions.scale[0]) if spec.action_mask else 0
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
@@ -79,7 +80,7 @@ class Sensor:
         self.spec, self.layout = spec, signal_layout(spec)
         self.converters = [Converter(part) for part in spec.parts]
         truth, number = (_one_value, _one_value) if traced else (bool, _one_number)
-        self._blank = [0.0] * self.layout["mask"].stop
+        self._untested = [0.0] * self.layout["mask"].stop
         self._tests: list[tuple[int, Function]] = []
         first_reward = self.layout["rewards"].start
         self._sources = {first_reward: "The reward"}
@@ -88,7 +89,7 @@ class Sensor:
             self._sources[index] = source = f"info['rewards'][{name!r}]"
             self._named.append((index, guarded(_reward_named(name), source, number)))
         for role, absent in GOAL_ROLES.items():
-            self._blank[self.layout[role]] = [absent] * len(spec.goals)
+            self._untested[self.layout[role]] = [absent] * len(spec.goal_names)
             for index, goal in enumerate(goals, self.layout[role].start):
                 if (test := getattr(goal, role)) is not None:
                     self._sources[index] = source = f"`{role}` of goal {goal.name!r}"
@@ -118,17 +119,19 @@ class Sensor:
         step: tuple[Any, Any, Any] | None = None,
     ) -> list[Any]:
         """`step` is (reward, terminated, truncated), or None at a reset."""
-        signals = self._blank.copy()
+        signals = self._untested.copy()
         for index, test in self._tests:
             signals[index] = test(observation, info)
         if self._mask:
             signals[self.layout["mask"]] = self._read_mask(self._mask(observation, info))
-        if step is not None:
-            signals[3], signals[0], signals[1] = step
-            for index, reward in self._named:
-                signals[index] = reward(observation, info)
-        if self._success and (self._success_always or signals[0] or signals[1]):
-            signals[2] = self._success(observation, info)
+        reward, terminated, truncated = step or (0.0, False, False)
+        signals[: self.layout["moved"].stop] = terminated, truncated, not step, bool(step)
+        if step:
+            signals[self.layout["rewards"].start] = reward
+            for index, named in self._named:
+                signals[index] = named(observation, info)
+        if self._success and (self._success_always or terminated or truncated):
+            signals[self.layout["success"].start] = self._success(observation, info)
         return signals
 
     def _read_mask(self, mask: Any) -> list[Any]:

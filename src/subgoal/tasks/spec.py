@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from msgspec.structs import force_setattr
 
+from subgoal.settings.parsing import with_tuples
 from subgoal.settings.records import Record
 
 OWN_GOAL = "(task)"
@@ -13,11 +14,6 @@ OWN_GOAL = "(task)"
 
 Key = Any
 """Of a `Dict` or `Tuple` space: text, a number, None, or a tuple of those."""
-
-
-def _with_tuples(keys: Any) -> Any:
-    """JSON has only lists."""
-    return tuple(map(_with_tuples, keys)) if isinstance(keys, list | tuple) else keys
 
 
 class ArraySpec(Record, frozen=True):
@@ -47,7 +43,7 @@ class ArraySpec(Record, frozen=True):
     """Standardised before it is stored, because 32 bits would not hold the raw values."""
 
     def __post_init__(self) -> None:
-        force_setattr(self, "path", _with_tuples(self.path))
+        force_setattr(self, "path", with_tuples(self.path))
 
     @property
     def features(self) -> int:
@@ -74,7 +70,7 @@ class ActionSpec(Record, frozen=True):
     """Those of a `Tuple` or `Dict`. A choice is all of theirs, end to end."""
 
     def __post_init__(self) -> None:
-        force_setattr(self, "keys", _with_tuples(self.keys))
+        force_setattr(self, "keys", with_tuples(self.keys))
 
     @property
     def size(self) -> int:

@@ -54,7 +54,7 @@ class Archive:
         return len(self._snapshots)
 
     def note(self, snapshot: Snapshot, events: np.ndarray) -> None:
-        """`events` came with the snapshot's last move. The last, a reward, counts every time."""
+        """`events` came with its last move. The last, a reward, counts every time."""
         new = np.append(events[:-1] > snapshot.events[:-1], events[-1])
         snapshot.events = snapshot.events | events
         if new.any():

@@ -1,7 +1,5 @@
 """The compiled driver: environment, acting and learning in one program."""
 
-import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,35 +7,31 @@ from typing import Any
 import jax
 import numpy as np
 
-from subgoal.agents.agent import Agent
-from subgoal.agents.schedule import Progress
+from subgoal.agents.spec import AgentSpec
 from subgoal.compiling import jit
 from subgoal.errors import TaskError
-from subgoal.tasks.fingerprint import edition
+from subgoal.learners.spec import Progress
+from subgoal.networks.trees import zeros_like
 from subgoal.tasks.task import Task
-from subgoal.training.driver import Assessment, Budget, Chunk, Group, Ticker, ticks_per_chunk
-from subgoal.training.programs import WAVE, Log, play_wave, train_chunk
-from subgoal.training.side_by_side import SideBySide, seeds_per_program
+from subgoal.training.driver import Budget, Chunk, EvaluationRequest, Group, Ticker, ticks_per_chunk
+from subgoal.training.jax_batch import batch_shapes
+from subgoal.training.learning import mean_metrics
+from subgoal.training.programs import Log, play_batch, train_chunk
+from subgoal.training.seed_axis import SeedAxis, seeds_per_program
 from subgoal.training.state import State, state_shapes
 from subgoal.training.steps import EvaluationMode
 from subgoal.training.threads import in_threads
-from subgoal.training.world import Simulator
 
-
-@functools.lru_cache(maxsize=32)
-def _copy_for(task: Task, edition: str) -> Task:
-    """JAX finds a program by the task's identity, which an edit in a notebook leaves the same."""
-    return dataclasses.replace(task)
+_EVALUATED_TOGETHER = 100
 
 
 class CompiledDriver:
-    def __init__(self, task: Task, agent: Agent) -> None:
-        self.task = _copy_for(task, edition(task))
-        self.agent, self.simulator = agent, Simulator(task, agent)
-        self.shapes = state_shapes(agent, self.simulator.shapes())
+    def __init__(self, task: Task, agent: AgentSpec) -> None:
+        self.task, self.agent = task, agent
+        self.shapes = state_shapes(agent, batch_shapes(task, agent, agent.envs))
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes)
-        self.train = jit(train_chunk, static_argnames=("task", "together"), donate_argnames="state")
-        self.play = jit(play_wave, static_argnames=("task", "together", "mode"))
+        self.train = jit(train_chunk, static_argnames="seeds", donate_argnames="state")
+        self.play = jit(play_batch, static_argnames=("seeds", "mode"))
 
     def groups(self, states: Sequence[State]) -> list[Group]:
         devices, width = jax.local_devices(), seeds_per_program(len(states))
@@ -47,28 +41,32 @@ class CompiledDriver:
         ]
 
     def evaluate(
-        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
+        self,
+        requests: Sequence[EvaluationRequest],
+        mode: EvaluationMode,
+        ticker: Ticker | None = None,
     ) -> list[np.ndarray]:
-        width, episodes = seeds_per_program(len(assessments)), assessments[0].episodes
+        width, episodes = seeds_per_program(len(requests)), requests[0].episodes
+        envs = zeros_like(batch_shapes(self.task, self.agent, _EVALUATED_TOGETHER))
 
-        def play(some: Sequence[Assessment]) -> list[np.ndarray]:
-            together = SideBySide(len(some))
+        def play(some: Sequence[EvaluationRequest]) -> list[np.ndarray]:
+            together = SeedAxis(len(some))
             given = together.stack([(own.networks, np.int32(own.stream)) for own in some])
             left = np.array([own.steps for own in some], float)
-            waves: list[list[np.ndarray]] = [[] for _ in some]
-            for wave in range(math.ceil(episodes / WAVE)):
-                rows = np.asarray(self.play(self.task, together, mode, self.agent, *given, wave))
+            played: list[list[np.ndarray]] = [[] for _ in some]
+            for number in range(math.ceil(episodes / _EVALUATED_TOGETHER)):
+                rows = np.asarray(self.play(together, mode, self.agent, envs, *given, number))
                 # A seed stops by its own allowance, whichever others it is played beside.
                 for index in np.flatnonzero(left > 0).tolist():
-                    waves[index].append(own := together.pick(rows, index))
+                    played[index].append(own := together.pick(rows, index))
                     left[index] -= own[:, 0].sum()
                 if ticker:
                     ticker(int(rows[..., 0].sum()))
                 if (left <= 0).all():
                     break
-            return [np.concatenate(own)[:episodes] for own in waves]
+            return [np.concatenate(own)[:episodes] for own in played]
 
-        shares = [assessments[start : start + width] for start in range(0, len(assessments), width)]
+        shares = [requests[start : start + width] for start in range(0, len(requests), width)]
         return [rows for share in in_threads(play, shares) for rows in share]
 
     def close(self) -> None:
@@ -78,7 +76,7 @@ class CompiledDriver:
 class CompiledGroup:
     def __init__(self, driver: CompiledDriver, states: Sequence[State], device: Any) -> None:
         self.seeds = [int(state.experience.seed) for state in states]
-        self._driver, self._together = driver, SideBySide(len(states))
+        self._driver, self._together = driver, SeedAxis(len(states))
         # A compiled call takes NumPy's arrays in much faster than `device_put` would move them.
         self._state, self._device = self._together.stack(states), device
         self._fetched: State | None = None
@@ -88,7 +86,7 @@ class CompiledGroup:
         budget = together.stack([jax.tree.map(np.int32, budget) for budget in budgets])
         with jax.default_device(self._device):
             self._state, log = driver.train(
-                driver.task, together, driver.agent, self._state, budget, driver.chunk_ticks
+                together, driver.agent, self._state, budget, driver.chunk_ticks
             )
         fetched = jax.tree.map(np.array, (self._state.experience.progress, log))
         return [self._chunk(seed, *together.pick(fetched, n)) for n, seed in enumerate(self.seeds)]
@@ -104,8 +102,10 @@ class CompiledGroup:
     def _chunk(self, seed: int, progress: Progress, log: Log) -> Chunk:
         for env, source in np.argwhere(log.faults):
             raise TaskError(
-                f"By step {progress.steps:,}: {self._driver.simulator.complaint(source)} "
+                f"By step {progress.steps:,}: {self._state.envs[0].simulator.complaint(source)} "
                 f"That was environment {env} of {self._driver.task.name}, in seed {seed}."
             )
         ended_at, rows = (np.asarray(column[: log.ended]) for column in (log.steps, log.rows))
-        return Chunk(int(progress.steps), int(progress.episodes), ended_at, rows)
+        return Chunk(
+            int(progress.steps), int(progress.episodes), ended_at, rows, mean_metrics([log.metrics])
+        )

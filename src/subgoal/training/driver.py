@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import jax
 import numpy as np
 
-from subgoal.agents.act import Networks
-from subgoal.agents.agent import Agent
+from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.errors import SubgoalError
-from subgoal.training.state import State
+from subgoal.training.learning import LevelMetrics
+from subgoal.training.state import State, params_of
 from subgoal.training.steps import EvaluationMode
 
 T = TypeVar("T", bound=Any)
@@ -39,9 +39,10 @@ class Chunk(NamedTuple):
     ended_at: np.ndarray
     """The seed's step count at the end of each new episode."""
     rows: np.ndarray
+    learning: LevelMetrics
 
 
-class Assessment(NamedTuple):
+class EvaluationRequest(NamedTuple):
     """An evaluation of one seed's networks. Its episodes depend on `stream` alone."""
 
     networks: Networks
@@ -75,7 +76,10 @@ class Driver(Protocol):
     def groups(self, states: Sequence[State]) -> list[Group]: ...
 
     def evaluate(
-        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
+        self,
+        requests: Sequence[EvaluationRequest],
+        mode: EvaluationMode,
+        ticker: Ticker | None = None,
     ) -> list[np.ndarray]:
         """For each, one row per episode."""
 
@@ -94,12 +98,14 @@ def closing(opened: T) -> Iterator[T]:
     opened.close()
 
 
-def ticks_per_chunk(agent: Agent, shapes: State, work_per_move: float = 0) -> int:
+def ticks_per_chunk(agent: AgentSpec, shapes: State, work_per_move: float = 0) -> int:
     """It follows from shapes and not from a clock, so that a run repeats exactly."""
     moves = agent.envs * agent.period
     work = _TICK_WORK * agent.period + work_per_move * moves
-    for level, network in zip(agent.levels, shapes.networks, strict=True):
-        pixels = sum(part.features for part in level.parts if part.kind == "image")
+    for level, network in zip(agent.levels, params_of(shapes.levels), strict=True):
+        pixels = sum(part.features for part in level.spec.inputs.parts if part.kind == "image")
         size = sum(leaf.size for leaf in jax.tree.leaves(network)) + _WORK_PER_PIXEL * pixels
-        work += size * (moves + 3 * level.learner.work) * level.learns
+        work += (
+            size * (moves + 3 * level.learner.sampler(level.spec).work(level.spec)) * level.learns
+        )
     return agent.period * max(1, int(_CHUNK_WORK / work))

@@ -7,18 +7,17 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
-from subgoal.agents.act import Networks
-from subgoal.agents.agent import Agent
-from subgoal.agents.tally import OPTION_COUNTS, columns
+from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.agents.statistics import OPTION_COUNTS, columns
 from subgoal.errors import TaskError
 from subgoal.intervals import mean_interval
-from subgoal.training.driver import Assessment, Driver, Ticker
+from subgoal.training.driver import Driver, EvaluationRequest, Ticker
 from subgoal.training.steps import EvaluationMode
 
-Occasion = Literal["final", "interim", "later"]
+Purpose = Literal["final", "interim", "later"]
 """Each has episodes of its own, so that stopping on a lucky evaluation flatters no result."""
 
-_OCCASIONS = ("final", "interim", "later")
+_PURPOSES = ("final", "interim", "later")
 _SLOW_STEP_SECONDS = 2e-4
 _ENOUGH_TO_AGREE = 60
 _MUCH = 0.1
@@ -67,7 +66,7 @@ class SeedResult(Evaluation, kw_only=True):
     """With `steps`, how long it was trained."""
 
 
-class Candidate(NamedTuple):
+class TrainedSeed(NamedTuple):
     """A seed to evaluate."""
 
     networks: Networks
@@ -83,34 +82,34 @@ def default_episodes(step_seconds: float, compiled: bool) -> int:
 
 def evaluate(
     driver: Driver,
-    agent: Agent,
-    candidates: Mapping[int, Candidate],
+    agent: AgentSpec,
+    candidates: Mapping[int, TrainedSeed],
     episodes: int,
-    occasion: Occasion,
+    purpose: Purpose,
     mode: EvaluationMode | None = None,
     ticker: Ticker | None = None,
 ) -> dict[int, Evaluation]:
     """`candidates` and the result are by seed."""
 
     def play(seeds: Sequence[int], mode: EvaluationMode) -> dict[int, np.ndarray]:
-        shift = 1_000_003 * _OCCASIONS.index(occasion)
-        assessments = [
-            Assessment(
+        shift = 1_000_003 * _PURPOSES.index(purpose)
+        requests = [
+            EvaluationRequest(
                 candidates[seed].networks, (seed + shift) % 2**31, episodes, candidates[seed].steps
             )
             for seed in seeds
         ]
-        played = driver.evaluate(assessments, mode, ticker) if seeds else []
+        played = driver.evaluate(requests, mode, ticker) if seeds else []
         return dict(zip(seeds, played, strict=True))
 
     played = play(list(candidates), mode or EvaluationMode())
     found = {seed: summarise(agent, rows) for seed, rows in played.items()}
-    samples = any(level.learns and level.learner.samples for level in agent.levels)
+    samples = any(level.learns and level.learner.stochastic for level in agent.levels)
     doubtful = [
         s for s in found if samples and _far_above(candidates[s].training_returns, found[s])
     ]
     for seed, rows in play(doubtful, EvaluationMode(sample=True)).items():
-        if _far_above(returns := rows[:, columns(agent.spec).index("return")], found[seed]):
+        if _far_above(returns := rows[:, columns(agent.task).index("return")], found[seed]):
             found[seed].sampled_return = _tidy(float(returns.mean(dtype=np.float64)))
     return found
 
@@ -124,8 +123,8 @@ def _far_above(returns: Sequence[float] | np.ndarray, greedy: Evaluation) -> boo
     return bool(mean - 2 * error > highest and mean - greedy.mean_return > much)
 
 
-def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
-    spec = agent.spec
+def summarise(agent: AgentSpec, rows: np.ndarray) -> Evaluation:
+    spec = agent.task
     column = dict(zip(columns(spec), rows.T.astype(np.float64), strict=True))
     returns, count, interval = column["return"], len(rows), None
     if not np.isfinite(returns).all():
@@ -145,15 +144,15 @@ def summarise(agent: Agent, rows: np.ndarray) -> Evaluation:
     )
 
 
-def _levels_of_goals(agent: Agent) -> dict[str, int]:
+def _levels_of_goals(agent: AgentSpec) -> dict[str, int]:
     """From the top down. The task's own reward is shown as the controller pursues it."""
-    names = agent.spec.goal_names
+    names = agent.task.goal_names
     if not agent.goals.hierarchy:
         return dict.fromkeys(names[:-1], 1)
     return {
         names[goal]: height + 1
         for height, level in reversed(list(enumerate(agent.levels[:-1])))
-        for goal in level.goals
+        for goal in level.spec.goals
         if goal != agent.own_goal or height == 0
     }
 

@@ -10,27 +10,30 @@ import jax
 import numpy as np
 
 from subgoal import processes
-from subgoal.agents.agent import Agent
-from subgoal.agents.tally import columns
+from subgoal.agents.settings import Settings
+from subgoal.agents.spec import AgentSpec
+from subgoal.agents.statistics import columns
 from subgoal.compiling import jit
 from subgoal.errors import TaskError, UsageError
 from subgoal.machine import cores
-from subgoal.settings.records import Settings
+from subgoal.tasks.sensing import signal_layout
 from subgoal.tasks.task import Task
 from subgoal.training.driver import (
-    Assessment,
     Budget,
     Chunk,
+    EvaluationRequest,
     Group,
     Ticker,
     closing,
     ticks_per_chunk,
 )
-from subgoal.training.env_batch import EnvBatch, Recipe
-from subgoal.training.host_calls import RESET, bind, ended, env_seeds, training_tick, unpack_orders
+from subgoal.training.gymnasium_batch import GymnasiumBatch, Recipe
+from subgoal.training.host_calls import bind, first_action, training_tick, unpack_action
 from subgoal.training.host_evaluation import EVALUATED_TOGETHER, HostEvaluation
-from subgoal.training.state import State, state_shapes
-from subgoal.training.steps import EvaluationMode, learn
+from subgoal.training.keys import env_seeds
+from subgoal.training.learning import MetricSums, learn, mean_metrics
+from subgoal.training.state import State, params_of, state_shapes
+from subgoal.training.steps import EvaluationMode
 from subgoal.training.threads import in_threads
 from subgoal.training.workers import WorkerBatch
 
@@ -39,24 +42,24 @@ _SECONDS_PER_WORKER = 1e-3
 """A worker pays if it takes this much off each step of the batch."""
 _SEEDS_PER_CORE = 4
 
-Batch = EnvBatch | WorkerBatch
+Batch = GymnasiumBatch | WorkerBatch
 
 
 class HostDriver:
     def __init__(
         self,
         task: Task,
-        agent: Agent,
+        agent: AgentSpec,
         settings: Settings,
         step_seconds: float,
         rewards: Collection[str] | None = None,
     ) -> None:
         self.agent, self._workers, self._step_seconds = agent, settings.run.workers, step_seconds
         restarts = (agent.envs - agent.from_start, settings.training.excursion)
-        self.recipe = Recipe(task, agent.spec, agent.scripted, agent.max_steps, *restarts, rewards)
-        self.shapes = state_shapes(agent, None)
+        self.recipe = Recipe(task, agent.task, agent.scripted, agent.max_steps, *restarts, rewards)
+        self.shapes = state_shapes(agent)
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
-        self.learn = jit(learn, donate_argnames="learning")
+        self.learn = jit(learn, donate_argnames="states")
         self.single_instance = settings.run.single_instance
         self._turn, self._only = threading.Lock(), list[Batch]()
 
@@ -84,7 +87,7 @@ class HostDriver:
         except processes.Unsendable as error:
             if self._workers > 0:
                 raise UsageError(f"{error} Set run.workers=0.") from error
-        return EnvBatch(recipe, count)
+        return GymnasiumBatch(recipe, count)
 
     @contextlib.contextmanager
     def borrow_the_instance(self) -> Iterator[Batch]:
@@ -94,24 +97,27 @@ class HostDriver:
             yield self._only[0]
 
     def evaluate(
-        self, assessments: Sequence[Assessment], mode: EvaluationMode, ticker: Ticker | None = None
+        self,
+        requests: Sequence[EvaluationRequest],
+        mode: EvaluationMode,
+        ticker: Ticker | None = None,
     ) -> list[np.ndarray]:
         width = 1 if self.single_instance else EVALUATED_TOGETHER
         recipe = self.recipe._replace(restarting=0, rewards=None)
-        at_once = min(len(assessments), cores())
+        at_once = min(len(requests), cores())
 
-        def play(assessment: Assessment) -> np.ndarray:
+        def play(request: EvaluationRequest) -> np.ndarray:
             with (
                 self.borrow_the_instance()
                 if self.single_instance
-                else closing(self.make_batch(recipe, min(width, assessment.episodes), at_once))
+                else closing(self.make_batch(recipe, min(width, request.episodes), at_once))
             ) as batch:
                 try:
-                    return HostEvaluation(self.agent, assessment, mode, ticker).play(batch, width)
+                    return HostEvaluation(self.agent, request, mode, ticker).play(batch, width)
                 except TaskError as error:
                     raise TaskError(f"In evaluation: {error}") from error
 
-        return in_threads(play, assessments, warm=True)
+        return in_threads(play, requests, warm=True)
 
     def close(self) -> None:
         while self._only:
@@ -126,29 +132,38 @@ class HostGroup:
         self.seeds = [int(experience.seed)]
         self._steps, self._episodes = map(int, experience.progress[:2])
         self._agent, self._state = jax.device_put((agent, state.without_episodes()), device)
-        self._driver, self._orders = driver, [RESET] * agent.envs
+        self._driver, self._action = driver, first_action(agent.envs)
+        self._resetting = agent.envs
         self._batch: Batch | None = None
         if not driver.single_instance:
             self._batch = self._seeded(driver.make_batch(driver.recipe, agent.envs, seeds_at_once))
 
     def _seeded(self, batch: Batch) -> Batch:
         ticks = int(self._state.experience.progress.ticks)
-        batch.seed(env_seeds("environment", self.seeds[0], ticks, len(self._orders)))
+        batch.seed(env_seeds("environment", self.seeds[0], ticks, self._driver.agent.envs))
         return batch
 
     def advance(self, budgets: Sequence[Budget]) -> list[Chunk]:
         driver, (budget,) = self._driver, budgets
-        self._ended_at: list[int] = []
-        self._rows = [np.zeros((0, len(columns(driver.agent.spec))), np.float32)]
+        self._ended_at, self._metrics = list[int](), list[MetricSums]()
+        self._rows = [np.zeros((0, len(columns(driver.agent.task))), np.float32)]
         if self._batch:
             self._train(self._batch, budget)
         else:
             with driver.borrow_the_instance() as batch:
                 self._train(self._seeded(batch), budget)
-                while not ended(self._orders):
+                while not self._resetting:
                     self._period(batch, until_an_end=True)
         rows = np.concatenate(self._rows)
-        return [Chunk(self._steps, self._episodes, np.array(self._ended_at), rows)]
+        return [
+            Chunk(
+                self._steps,
+                self._episodes,
+                np.array(self._ended_at),
+                rows,
+                mean_metrics(self._metrics),
+            )
+        ]
 
     def _train(self, batch: Batch, budget: Budget) -> None:
         for _ in range(self._driver.chunk_ticks // self._driver.agent.period):
@@ -156,25 +171,30 @@ class HostGroup:
                 self._period(batch)
 
     def _period(self, batch: Batch, until_an_end: bool = False) -> None:
-        agent, (learning, experience, _) = self._driver.agent, self._state
-        tick = bind(training_tick, self._agent, self._state.networks)
+        agent, (levels, experience, _) = self._driver.agent, self._state
+        tick, moved = (
+            bind(training_tick, self._agent, params_of(levels)),
+            signal_layout(agent.task)["moved"],
+        )
         for _ in range(agent.period):
-            experience, packed, latest = tick(experience, self._move(batch))
-            self._orders = unpack_orders(packed, agent)
-            if over := ended(self._orders[: agent.from_start]):
+            try:
+                batch, readings = batch.step(self._action)
+            except TaskError as error:
+                step = self._steps + agent.envs - self._resetting
+                raise TaskError(f"At step {step:,} of seed {self.seeds[0]}: {error}") from error
+            experience, packed, latest = tick(experience, readings)
+            self._steps += int(np.count_nonzero(readings.signals[:, moved]))
+            self._action, over = unpack_action(packed, agent)
+            self._resetting = len(over)
+            if over:
                 self._rows.append(np.asarray(latest)[over])
                 self._ended_at += [self._steps] * len(over)
                 self._episodes += len(over)
                 if until_an_end:
                     break
-        self._state = State(self._driver.learn(self._agent, learning, experience), experience, None)
-
-    def _move(self, batch: Batch) -> Any:
-        self._steps += sum(order[1] for order in self._orders)
-        try:
-            return batch.obey(self._orders)
-        except TaskError as error:
-            raise TaskError(f"At step {self._steps:,} of seed {self.seeds[0]}: {error}") from error
+        levels, metrics = self._driver.learn(self._agent, levels, experience)
+        self._state = State(levels, experience, None)
+        self._metrics.append(metrics)
 
     def state(self, index: int) -> State:
         return jax.device_get(self._state)

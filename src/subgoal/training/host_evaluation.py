@@ -6,37 +6,35 @@ from typing import Any
 import jax
 import numpy as np
 
-from subgoal.agents.agent import Agent
-from subgoal.agents.carry import fresh_carry
-from subgoal.networks.zeros import widen, zeros_like
-from subgoal.training.driver import Assessment, Ticker
-from subgoal.training.host_calls import (
-    RESET,
-    bind,
-    ended,
-    env_seeds,
-    evaluation_tick,
-    unpack_orders,
-)
+from subgoal.agents.carry import zero_carry
+from subgoal.agents.spec import AgentSpec
+from subgoal.networks.trees import zeros_like
+from subgoal.tasks.sensing import signal_layout
+from subgoal.training.driver import EvaluationRequest, Ticker
+from subgoal.training.host_calls import bind, evaluation_tick, first_action, unpack_action
+from subgoal.training.keys import env_seeds
 from subgoal.training.steps import EvaluationMode
 
 EVALUATED_TOGETHER = 16
 _GROWTH = 8
 """A few short episodes say little about the rest, so a round is at most this many times those."""
-_WAIT = (True, False, 0, 0)
 
 
 class HostEvaluation:
     def __init__(
-        self, agent: Agent, assessment: Assessment, mode: EvaluationMode, ticker: Ticker | None
+        self,
+        agent: AgentSpec,
+        request: EvaluationRequest,
+        mode: EvaluationMode,
+        ticker: Ticker | None,
     ) -> None:
-        self._agent, self._assessment, self._ticker = agent, assessment, ticker
-        self._tick = bind(evaluation_tick, *jax.device_put((agent, assessment.networks)), mode)
+        self._agent, self._request, self._ticker = agent, request, ticker
+        self._tick = bind(evaluation_tick, *jax.device_put((agent, request.networks)), mode)
         self._cap, self._ticks = agent.cap or math.inf, 0
 
     def play(self, batch: Any, width: int) -> np.ndarray:
         """In rounds, each sized by how long the episodes before it were. None is cut short."""
-        _, _, wanted, allowance = self._assessment
+        _, _, wanted, allowance = self._request
         count = max(1, int(min(wanted, allowance / self._agent.max_steps)))
         rows: list[np.ndarray] = []
         while count > 0:
@@ -49,28 +47,32 @@ class HostEvaluation:
 
     def _round(self, batch: Any, episodes: int, width: int) -> list[np.ndarray]:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
-        agent, stream = self._agent, self._assessment.stream
-        carry = jax.device_put(zeros_like(widen(fresh_carry(agent), EVALUATED_TOGETHER)))
+        agent, stream = self._agent, self._request.stream
+        carry = jax.device_put(
+            zeros_like(zero_carry(agent, self._request.networks), EVALUATED_TOGETHER)
+        )
         left = [len(share) for share in np.array_split(range(episodes), width)]
         batch.seed(env_seeds("evaluation", stream, self._ticks, EVALUATED_TOGETHER))
-        orders, rows = [RESET] * width, []
+        action, rows, moved = first_action(width), [], signal_layout(agent.task)["moved"]
         while any(left):
-            readings = batch.obey(orders)
+            batch, readings = batch.step(action)
+            if self._ticker:
+                self._ticker(int(np.count_nonzero(readings.signals[:, moved])))
             if width < EVALUATED_TOGETHER:
                 # Repeats fill the batch, so that one compiled program serves every width.
                 readings = jax.tree.map(_filled, readings)
-            if self._ticker:
-                self._ticker(sum(order[1] for order in orders))
             address, self._ticks = np.array([stream, self._ticks], "int32"), self._ticks + 1
             carry, packed, latest = self._tick(carry, readings, address)
-            orders = unpack_orders(packed, agent)[:width]
-            for index in filter(left.__getitem__, ended(orders)):
+            action, over = unpack_action(np.asarray(packed)[:width], agent)
+            for index in filter(left.__getitem__, over):
                 rows.append(np.array(latest)[index])
                 left[index] -= 1
                 if rows[-1][0] >= self._cap:
                     # It may never end, and a thousand such episodes would take very long.
                     left = [min(count, other != index) for other, count in enumerate(left)]
-            orders = [order if count else _WAIT for order, count in zip(orders, left, strict=True)]
+            action = action._replace(
+                wait=[wait or not n for wait, n in zip(action.wait, left, strict=True)]
+            )
         return rows
 
 

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import jax
 
-from subgoal.agents.agent import Agent
+from subgoal.agents.settings import Settings
+from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError
-from subgoal.settings.records import Settings
 from subgoal.tasks.task import Task
 from subgoal.training.compiled import CompiledDriver
 from subgoal.training.driver import Driver
@@ -15,7 +15,7 @@ from subgoal.training.host import HostDriver
 
 def make_driver(
     task: Task,
-    agent: Agent,
+    agent: AgentSpec,
     settings: Settings,
     step_seconds: float,
     rewards: Collection[str] | None = None,

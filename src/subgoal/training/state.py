@@ -4,123 +4,129 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Int, PRNGKeyArray
 
-from subgoal.agents.act import Command, Networks
-from subgoal.agents.agent import Agent, Level
-from subgoal.agents.carry import Carry, fresh_carry
-from subgoal.agents.schedule import Progress
-from subgoal.compiling import KEY_TYPE
-from subgoal.learners.experience import Ring, Row
-from subgoal.learners.learner import Learning
-from subgoal.networks.encoder import Inputs
-from subgoal.networks.memory import state_size
+from subgoal.agents.carry import Carry, zero_carry
+from subgoal.agents.spec import AgentSpec, Level, Networks
+from subgoal.agents.timestep import Action
+from subgoal.learners.buffer import ReplayBuffer
+from subgoal.learners.learner import Learner, TrainState
+from subgoal.learners.spec import Progress
+from subgoal.learners.transition import zero_transition
+from subgoal.networks.layers import keys_from
 from subgoal.networks.network import Network
-from subgoal.networks.zeros import widen, zeros, zeros_like
+from subgoal.networks.trees import Filtered, shapes_of, zeros, zeros_like
+from subgoal.training.keys import key_for
 
-STREAMS = ("acting", "environment", "learning", "evaluation")
+TrainStates = tuple[TrainState | None, ...]
+"""From the bottom. A controller that is all scripts has none."""
 
 
 class Experience(NamedTuple):
-    """The part that changes on every step. Carries and commands have an axis of environments."""
+    """The part that changes on every step. The carry has an axis of environments."""
 
     seed: Int[Array, ""]
     progress: Progress
+    buffers: tuple[ReplayBuffer | None, ...]
     carry: Carry
-    command: Command
-    rings: tuple[Ring | None, ...]
+
+    def progress_of(self, agent: AgentSpec, height: int) -> Progress | None:
+        """A level that no longer trains has all its schedules behind it."""
+        if (buffer := self.buffers[height]) is None:
+            return None
+        if agent.levels[height].trains:
+            return self.progress._replace(stored=buffer.written.sum())
+        return self.progress._replace(
+            **dict.fromkeys(("episodes", "stored"), jax.numpy.int32(2**31 - 1))
+        )
 
 
 class State(NamedTuple):
-    learning: tuple[Learning | None, ...]
+    levels: TrainStates
     experience: Experience
-    worlds: PyTree
-    """The environments, if they are compiled."""
-
-    @property
-    def networks(self) -> Networks:
-        return networks_of(self.learning)
+    envs: Any
+    """With the compiled driver, its `JaxBatch` and the `Action` that this takes next."""
 
     def without_episodes(self) -> "State":
         """Those in flight are given up, and every environment starts with a reset."""
+        buffers = tuple(each and each.abandon_episodes() for each in self.experience.buffers)
         experience = self.experience._replace(
-            carry=zeros_like(self.experience.carry),
-            command=zeros_like(self.experience.command),
-            rings=tuple(ring and ring.abandon_episodes() for ring in self.experience.rings),
+            buffers=buffers, carry=zeros_like(self.experience.carry)
         )
-        return self._replace(experience=experience)
+        return State(self.levels, experience, _not_begun(self.envs, experience))
 
 
-def networks_of(learning: tuple[Learning | None, ...]) -> Networks:
-    return tuple(level and level.network for level in learning)
+def params_of(states: TrainStates) -> Networks:
+    return tuple(state and state.params for state in states)
 
 
-def key_for(stream: str, seed: Any, count: Any) -> PRNGKeyArray:
-    """Random numbers are addressed by seed and count, so there is no generator to carry."""
-    address = jax.numpy.array([seed, count], "uint32") * np.array([1, len(STREAMS)], "uint32")
-    return jax.random.wrap_key_data(
-        address + np.array([0, STREAMS.index(stream)], "uint32"), impl=KEY_TYPE
-    )
+def zero_action(agent: AgentSpec) -> Action:
+    choice = agent.levels[0].spec.distribution.zero_choice
+    return Action(choice, zeros("int32"), zeros("bool"), zeros("bool"))
 
 
-def new_learning(agent: Agent, seed: int) -> tuple[Learning | None, ...]:
-    rng = np.random.default_rng(seed)
+def new_train_states(agent: AgentSpec, seed: int) -> TrainStates:
+    keys = keys_from(key_for("weights", seed, 0))
     return tuple(
-        level.start(rng, _blank_row(agent, height, level.settings.frames)) if level.learns else None
-        for height, level in enumerate(agent.levels)
+        _new_train_state(level, level.new_network(key), next(keys)) if level.learns else None
+        for level, key in zip(agent.levels, keys, strict=False)
     )
 
 
-def count_weights(agent: Agent) -> int:
-    return sum(leaf.size for leaf in jax.tree.leaves(networks_of(new_learning(agent, seed=0))))
+def _new_train_state(level: Level, params: Network, key: PRNGKeyArray) -> TrainState:
+    learner, shaping = level.learner, level.settings.shaping
+    weights = zeros("float32", sum(leaf.size for leaf in jax.tree.leaves(params)))
+    state = TrainState(
+        params=params,
+        opt_state=zeros_like(jax.eval_shape(_new_opt_state, learner, weights)),
+        step=zeros("int32"),
+        learner_state=learner.init(params, level.spec),
+        reward_state=shaping and Filtered(shaping.init(key, level.spec)),
+        cursor=zeros("int32", level.spec.envs),
+    )
+    # A program updates its arrays in place, so no two may be the same.
+    return jax.tree.map(lambda leaf: np.array(leaf, jax.dtypes.result_type(leaf)), state)
 
 
-def controller_from(agent: Agent, network: Network) -> Learning:
-    level = agent.levels[0]
-    return level.learner.start(network, _blank_row(agent, 0, level.settings.frames))
+def _new_opt_state(learner: Learner, weights: Array) -> Any:
+    return learner.make_optimiser(1.0).init(weights)
 
 
-def new_state(agent: Agent, seed: int, shapes: State) -> State:
+def new_state(agent: AgentSpec, seed: int, shapes: State) -> State:
+    # A function that a layer makes for itself would otherwise set each seed's tree apart.
+    levels = jax.tree.unflatten(
+        jax.tree.structure(shapes.levels), jax.tree.leaves(new_train_states(agent, seed))
+    )
     experience = zeros_like(shapes.experience)._replace(seed=np.int32(seed))
-    return State(new_learning(agent, seed), experience, zeros_like(shapes.worlds))
+    return State(levels, experience, _not_begun(shapes.envs, experience))
 
 
-def state_shapes(agent: Agent, world: PyTree) -> State:
-    """The shape of a state, worked out without allocating its rings."""
-    count, number, envs = zeros("int32"), zeros("float32"), agent.envs
+def _not_begun(envs: Any, experience: Experience) -> Any:
+    key = key_for("environment", experience.seed, experience.progress.ticks)
+    return envs and (zeros_like(envs[0]).seeded(key), zeros_like(envs[1]))
 
-    def ring(height: int, level: Level) -> Ring:
-        # The bottom level writes a row on every move, so its ring needs only the newest frame.
-        row = _blank_row(agent, height, level.settings.frames if height else 1)
-        return Ring(widen(row, level.learner.capacity, envs), *widen([count] * 2, envs))
 
-    rings = tuple(ring(*each) if each[1].learns else None for each in enumerate(agent.levels))
+def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
+    """The shapes of a state, worked out without allocating its buffers."""
+    states, count, number = new_train_states(agent, seed=0), zeros("int32"), zeros("float32")
+    carry = zero_carry(agent, params_of(states))
+
+    def buffer(level: Level, memory: Any) -> ReplayBuffer | None:
+        spec, learner = level.spec, level.learner
+        # The controller writes on every move, so its buffer needs only the newest frame.
+        one = zero_transition(
+            spec,
+            memory if learner.stored_states else None,
+            spec.inputs.frames if spec.height else 1,
+        )
+        transitions = shapes_of(one, learner.sampler(spec).capacity(spec), spec.envs)
+        return (
+            ReplayBuffer(transitions, *shapes_of([count] * 2, spec.envs)) if level.learns else None
+        )
+
+    buffers = tuple(map(buffer, agent.levels, (held.memory for held in carry.levels)))
     progress = Progress(count, count, number, number, number, count)
-    carry, command = widen((fresh_carry(agent), reset_command(agent)), envs)
-    experience = Experience(count, progress, carry, command, rings)
-    return widen(State(new_learning(agent, seed=0), experience, widen(world, envs)))
-
-
-def _blank_row(agent: Agent, height: int, kept: int) -> Row:
-    level = agent.levels[height]
-    goals = len(level.goals)
-    masks = goals if height else int(bool(agent.spec.action_mask))
-    frames = tuple(zeros(part.dtype, kept, *part.shape) for part in level.parts)
-    return Row(
-        inputs=Inputs(frames, zeros("float32", level.context)),
-        memory=zeros("float32", state_size(level.settings)) if level.keeps_memories else None,
-        first=zeros("bool"),
-        last=zeros("bool"),
-        age=zeros("int32"),
-        reward=zeros("float32", goals),
-        discount=zeros("float32", goals),
-        teaches=zeros("bool", goals),
-        available=zeros("bool", masks, level.distribution.outputs) if masks else None,
-        choice=level.distribution.no_choice,
-        log_probability=zeros("float32"),
+    experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
+    return shapes_of(
+        State(states, experience, envs and (envs, shapes_of(zero_action(agent), agent.envs)))
     )
-
-
-def reset_command(agent: Agent) -> Command:
-    choice = agent.levels[0].distribution.no_choice
-    return Command(zeros("bool"), zeros("bool"), zeros("int32"), choice)

@@ -1,110 +1,93 @@
-"""The steps that both drivers take: act and remember, learn, and play without learning."""
+"""The steps that both drivers take with a batch: observe, then act to train or to evaluate."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from subgoal.agents.act import Command, Decision, Networks, act
-from subgoal.agents.agent import Agent
-from subgoal.agents.carry import Carry
-from subgoal.agents.percept import Percept, Sensed, perceive
-from subgoal.agents.schedule import Dials, dials_at
-from subgoal.learners.learner import Learner, Learning
-from subgoal.training.state import Experience, key_for
+from subgoal.agents.act import Decision, act
+from subgoal.agents.carry import Carry, observe
+from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.agents.timestep import Action, Readings, TimeStep, unpack
+from subgoal.training.keys import key_for
+from subgoal.training.state import Experience
 
 
-class Endings(NamedTuple):
+class EpisodeEnds(NamedTuple):
     """The episodes that one step of the batch ended."""
 
     over: Bool[Array, " envs"]
-    steps: Int[Array, " envs"]
-    """The seed's moves so far."""
     rows: Float[Array, "envs columns"]
 
 
 class EvaluationMode(NamedTuple):
-    """How an evaluation plays."""
-
     sample: bool = False
     order: tuple[int, ...] = ()
     """Goals to pursue in turn, in place of the meta-controller's choices."""
 
 
-def current_dials(agent: Agent, experience: Experience) -> Dials:
-    rows = [ring and ring.written.sum() for ring in experience.rings]
-    return dials_at(agent, experience.progress, rows)
+def observe_batch(agent: AgentSpec, carry: Carry, readings: Readings) -> tuple[Carry, TimeStep]:
+    timestep = unpack(agent.task, readings)
+    return jax.vmap(partial(observe, agent))(carry, timestep), timestep
 
 
-def act_and_remember(
-    agent: Agent, networks: Networks, experience: Experience, sensed: Sensed
-) -> tuple[Experience, Endings]:
-    progress, moved = experience.progress, experience.carry.moved
-    key = key_for("acting", experience.seed, progress.ticks)
-    dials = current_dials(agent, experience)
-    percept = _perceive_batch(agent, sensed)
-    carry, decision, rows = _act_on_batch(agent, networks, experience.carry, percept, dials, key)
-    tally, counted = decision.tally, np.arange(agent.envs) < agent.from_start
-    over = ~decision.command.playing & counted
-    went_well = tally.rewarded | (tally.costly & percept.terminated)
-    progress = progress.after(moved, over, went_well, percept.rewards[:, 0])
-    rings = tuple(
-        ring and row and ring.append(row, writes)
-        for ring, row, writes in zip(experience.rings, decision.rows, decision.writes, strict=True)
-    )
-    experience = Experience(experience.seed, progress, carry, decision.command, rings)
-    return experience, Endings(over, jnp.full(len(over), progress.steps), rows)
+def act_to_train(
+    agent: AgentSpec,
+    networks: Networks,
+    experience: Experience,
+    carry: Carry,
+    timestep: TimeStep,
+    moves: Int[Array, " envs"],
+) -> tuple[Experience, Action, EpisodeEnds]:
+    """`carry` has observed `timestep`, and `moves` have been made since the last call."""
+    seed, progress, buffers, _ = experience
+    each_level = [experience.progress_of(agent, height) for height in range(len(networks))]
+    carry, decision = jax.vmap(
+        lambda carry, timestep, noise: act(agent, carry, timestep, networks, noise, each_level)
+    )(carry, timestep, _noise(agent, timestep, key_for("acting", seed, progress.ticks)))
+    written: Any = zip(buffers, decision.transitions, decision.written, strict=True)
+    buffers = tuple(None if buffer is None else buffer.append(*new) for buffer, *new in written)
+    over, counts = decision.last & (np.arange(agent.envs) < agent.from_start), carry.statistics
+    went_well = counts.rewarded | (counts.costly & timestep.terminated)
+    progress = progress.after(moves, over, went_well, timestep.rewards[:, 0])
+    reward = agent.levels[0].reward
+    rows = _rows(carry, timestep, reward.cost_toward_goals(reward.schedules(progress)))
+    return Experience(seed, progress, buffers, carry), decision.action, EpisodeEnds(over, rows)
 
 
 def act_to_evaluate(
-    agent: Agent,
+    agent: AgentSpec,
     networks: Networks,
     carry: Carry,
-    sensed: Sensed,
+    timestep: TimeStep,
     key: PRNGKeyArray,
     mode: EvaluationMode,
-) -> tuple[Carry, Command, Float[Array, "envs columns"]]:
-    dials, orders = Dials((0.0,) * len(networks)), [jnp.array(mode.order)] if mode.order else []
-    noise_key, percept = key if mode.sample else None, _perceive_batch(agent, sensed)
-    carry, decision, rows = _act_on_batch(agent, networks, carry, percept, dials, noise_key, orders)
-    return carry, decision.command, rows
+) -> tuple[Carry, Action, EpisodeEnds]:
+    def one(carry: Carry, timestep: TimeStep, noise: Array | None) -> tuple[Carry, Decision]:
+        return act(
+            agent,
+            carry,
+            timestep,
+            networks,
+            noise,
+            (),
+            [jnp.array(mode.order)] if mode.order else [],
+        )
+
+    carry, decision = jax.vmap(one)(
+        carry, timestep, _noise(agent, timestep, key) if mode.sample else None
+    )
+    return carry, decision.action, EpisodeEnds(decision.last, _rows(carry, timestep, 1))
 
 
-def _perceive_batch(agent: Agent, sensed: Sensed) -> Percept:
-    return jax.vmap(lambda one: perceive(agent.spec, one))(sensed)
+def _noise(agent: AgentSpec, timestep: TimeStep, key: PRNGKeyArray) -> Array:
+    return jax.random.uniform(key, (len(timestep.first), sum(agent.noise_widths)), minval=1e-12)
 
 
-def _act_on_batch(
-    agent: Agent,
-    networks: Networks,
-    carry: Carry,
-    percept: Percept,
-    dials: Dials,
-    key: PRNGKeyArray | None,
-    orders: Sequence[Array] = (),
-) -> tuple[Carry, Decision, Array]:
-    def one(carry: Carry, percept: Percept, noise: Array | None) -> tuple[Carry, Decision, Array]:
-        carry, decision = act(agent, networks, carry, percept, dials, noise, orders)
-        return carry, decision, decision.tally.as_row(percept.success)
-
-    shape = (len(percept.rewards), sum(agent.noise_widths))
-    noise = None if key is None else jax.random.uniform(key, shape, minval=1e-12)
-    return jax.vmap(one)(carry, percept, noise)
-
-
-def learn(
-    agent: Agent,
-    learning: tuple[Learning | None, ...],
-    experience: Experience,
-    among: Callable[[Learner], bool] = lambda _: True,
-) -> tuple[Learning | None, ...]:
-    """Each level's learner makes the updates that are due."""
-    key = key_for("learning", experience.seed, experience.progress.ticks)
-    updated = list(learning)
-    for height, (level, own, ring) in enumerate(zip(agent.levels, learning, experience.rings)):  # noqa: B905
-        if own and ring and level.trains and among(level.learner):
-            updated[height] = level.learner.learn(own, ring, key)
-    return tuple(updated)
+def _rows(carry: Carry, timestep: TimeStep, cost: Array | float) -> Array:
+    return jax.vmap(lambda counts, success: counts.as_row(success, cost))(
+        carry.statistics, timestep.success
+    )

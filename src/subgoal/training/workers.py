@@ -1,17 +1,18 @@
-"""An `EnvBatch` spread over worker processes."""
+"""A `GymnasiumBatch` spread over worker processes."""
 
 import contextlib
 import os
 import pickle
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from subgoal import processes
+from subgoal.agents.timestep import Action, Readings
 from subgoal.errors import SubgoalError, TaskError
-from subgoal.training.env_batch import EnvBatch, Order, Readings
+from subgoal.training.gymnasium_batch import GymnasiumBatch
 
 
 class WorkerBatch:
@@ -28,10 +29,12 @@ class WorkerBatch:
     def seed(self, seeds: Sequence[int]) -> None:
         self._call("seed", [seeds[share] for share in self._shares])
 
-    def obey(self, orders: Sequence[Order]) -> Readings:
-        replies = self._call("obey", [orders[s] for s in self._shares if s.start < len(orders)])
+    def step(self, action: Action) -> tuple[Self, Readings]:
+        shares = [share for share in self._shares if share.start < len(action.wait)]
+        replies = self._call("step", [Action(*(field[s] for field in action)) for s in shares])
         parts, signals = zip(*replies, strict=True)
-        return tuple(map(np.concatenate, zip(*parts, strict=True))), np.concatenate(signals)
+        observation = tuple(map(np.concatenate, zip(*parts, strict=True)))
+        return self, Readings(observation, np.concatenate(signals))
 
     def _call(self, method: str, arguments: Sequence[Any]) -> list[Any]:
         workers = self._workers[: len(arguments)]
@@ -53,8 +56,8 @@ class WorkerBatch:
             processes.end(worker)
 
 
-def _start(packed_recipe: bytes, first: int, stop: int) -> EnvBatch:
-    return EnvBatch(processes.unpack(packed_recipe), int(stop - first), int(first))
+def _start(packed_recipe: bytes, first: int, stop: int) -> GymnasiumBatch:
+    return GymnasiumBatch(processes.unpack(packed_recipe), int(stop - first), int(first))
 
 
 def serve() -> None:
@@ -62,11 +65,14 @@ def serve() -> None:
     with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             method, argument = pickle.load(sys.stdin.buffer)
+            reply: object = None
             try:
                 if method == "start":
-                    batch, reply = stack.enter_context(contextlib.closing(_start(*argument))), None
+                    batch = stack.enter_context(contextlib.closing(_start(*argument)))
+                elif method == "seed":
+                    batch.seed(argument)
                 else:
-                    reply = getattr(batch, method)(argument)
+                    reply = batch.step(argument)[1]
             except SubgoalError as error:
                 reply = error
             processes.send(replies, reply)

@@ -1,7 +1,6 @@
 from pathlib import Path
 
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import subgoal
 from subgoal.analysis.grammars.grammar import Arrive, Choose, End, Grammar, Start, Stuck

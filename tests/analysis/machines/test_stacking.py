@@ -2,8 +2,7 @@
 
 import itertools
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from subgoal.analysis.machines.machine import Machine, MachineRule
 from subgoal.analysis.machines.stacking import fold, under

@@ -1,8 +1,7 @@
 """The crafting task, against its rules stated over again."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import subgoal
 

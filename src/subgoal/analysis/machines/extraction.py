@@ -4,8 +4,8 @@ import functools
 from collections import Counter, defaultdict
 from statistics import fmean
 
-from subgoal.agents.agent import Agent
 from subgoal.agents.policy import Policy
+from subgoal.agents.spec import AgentSpec
 from subgoal.analysis.grammars.trajectories import (
     Trajectory,
     find_clash,
@@ -72,14 +72,14 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
     )
 
 
-def _remembers(agent: Agent) -> bool:
+def _remembers(agent: AgentSpec) -> bool:
     meta = agent.levels[1].settings
-    recalls = meta.memory != "none" or bool({"choice", "memory below"} & {*meta.sees})
+    recalls = meta.memory is not None or bool({"choice", "memory below"} & {*meta.sees})
     return meta.frames > 1 or (recalls and not meta.forgets)
 
 
 def _needs_memory(
-    records: list[WatchedEpisode], played: list[Trajectory], alphabet: Alphabet, agent: Agent
+    records: list[WatchedEpisode], played: list[Trajectory], alphabet: Alphabet, agent: AgentSpec
 ) -> bool | None:
     goals_after = defaultdict(set)
     for record in records:
@@ -137,7 +137,7 @@ def _apart_from_goals(played: list[Trajectory]) -> list[Trajectory]:
     ]
 
 
-def _known_dynamics(task: Task, agent: Agent) -> Model | None:
+def _known_dynamics(task: Task, agent: AgentSpec) -> Model | None:
     """The solver's model, if this agent's options work just as the solver takes them to."""
     settings = agent.goals
     as_modelled = settings.offer_held and not settings.own_goal and not settings.timeout

@@ -95,7 +95,7 @@ def watch(
 ) -> list[WatchedEpisode]:
     """One episode for each seed. A chooser takes the place of that level for an episode."""
     records, moves_left = [], max(_LEAST_MOVES, _MOVES_PER_EPISODE * len(seeds))
-    sensor = Sensor(task, policy.agent.spec)
+    sensor = Sensor(task, policy.agent.task)
     with _Latest(task.make_env()) as env:
         for seed in seeds:
             scribe = _Scribe(task, sensor, env, level, new_chooser() if new_chooser else None)

@@ -7,6 +7,7 @@ from jaxtyping import Bool, Float
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
+from subgoal.agents import options
 from subgoal.analysis.solving.dynamics import ENDED, observation_key
 from subgoal.analysis.solving.from_outcomes import outcome_dynamics
 from subgoal.analysis.solving.from_table import table_dynamics
@@ -111,7 +112,8 @@ def _option(
     """Follow one goal's script until the goal is reached or failed, or its time is up."""
     found, count = situations.found, len(situations.found)
     holds = np.array([situation.reached[index] for situation in found])
-    stops = holds | np.array([situation.failed[index] for situation in found])
+    failed = np.array([situation.failed[index] for situation in found])
+    stops = options.ending(holds, failed) != options.Ending.OPEN
     rows = np.array([situation.scripted[index] for situation in found]) * count + np.arange(count)
     step = _only(~holds) @ moves.successors[rows]
     first = _Effect(step, moves.rewards[rows] * ~holds, np.zeros(count, bool))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from subgoal.agents import options
 from subgoal.analysis.solving.dynamics import ENDED, Dynamics, Move, Numbering
 from subgoal.errors import TaskError
 from subgoal.tasks.sensing import guarded
@@ -57,28 +58,22 @@ class _Reader:
             allowed = self.mask(observation, info) if self.mask else [True] * len(self.actions)
             if np.shape(allowed) != (len(self.actions),):
                 raise TaskError(f"The action mask needs {len(self.actions)} entries: {allowed}.")
-            return Situation(state, _or_all([bool(entry) for entry in allowed]))
-        failed = tuple(test(observation, info) for test in self.failed)
-        reached = tuple(
-            test(observation, info) and not lost
-            for test, lost in zip(self.reached, failed, strict=True)
+            return Situation(state, tuple(options.offered(np.array(allowed, bool)).tolist()))
+        reached, failed, available = (
+            np.array([test(observation, info) for test in tests])
+            for tests in (self.reached, self.failed, self.available)
         )
+        reached = options.holds(reached, failed)
         used_up |= {index for index, goal in enumerate(self.goals) if goal.once and reached[index]}
-        offered = [
-            test(observation, info) and index not in used_up
-            for index, test in enumerate(self.available)
-        ]
+        met = np.array([index in used_up for index in range(len(reached))])
+        offered = options.offered(available, once=True, met=met)
         # A script is never asked for a move toward a goal that holds, and may not have one.
         scripted = tuple(
             0 if holds else script(observation, info)
             for script, holds in zip(self.scripts, reached, strict=True)
         )
-        return Situation(state, _or_all(offered), reached, failed, scripted, used_up)
-
-
-def _or_all(offered: list[bool]) -> tuple[bool, ...]:
-    """As in training, where nothing is left to choose, everything is offered."""
-    return tuple(offered) if any(offered) else (True,) * len(offered)
+        told = (tuple(each.tolist()) for each in (offered, reached, failed))
+        return Situation._make([state, *told, scripted, used_up])
 
 
 def find_situations(task: Task, goals: tuple[Goal, ...], dynamics: Dynamics) -> Situations:

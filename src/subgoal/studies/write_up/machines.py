@@ -1,13 +1,12 @@
 """The memory machines in a report."""
 
 import contextlib
-from collections.abc import Mapping
 
 from subgoal.errors import SubgoalError
 from subgoal.reports.document import Picture
 from subgoal.runs.explanation import explain
 from subgoal.runs.run import Run, load
-from subgoal.studies.checking import Source
+from subgoal.studies.checking import Resolver
 from subgoal.studies.findings import Study
 from subgoal.studies.scores import CellResult
 from subgoal.studies.write_up.conclusion import count
@@ -25,7 +24,7 @@ def machine_of(run: Run, seed: int, name: str, label: str) -> Picture:
     return Picture(name, caption, explanation.svg.encode())
 
 
-def best_machines(study: Study, sources: Mapping[str, Source]) -> list[Picture]:
+def best_machines(study: Study, resolver: Resolver) -> list[Picture]:
     """For the first few problems: of the cells that are quick to explain, the best one's."""
     leaders = (
         next((each.result for each in ranked if _is_quick_to_explain(each.result)), None)
@@ -36,7 +35,7 @@ def best_machines(study: Study, sources: Mapping[str, Source]) -> list[Picture]:
         cell, first = result.cell, result.seeds[0]
         path = next(path for path, digest in result.runs.items() if first in digest.seeds)
         with contextlib.suppress(SubgoalError):
-            run = load(path, sources[cell.task])
+            run = load(path, resolver.sources[cell.task], resolver.agent(cell.agent))
             pictures.append(machine_of(run, first.result.seed, f"machine-{number}", cell.label()))
     return pictures
 

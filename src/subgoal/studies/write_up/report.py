@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from subgoal.agents.resolution import AgentSource
 from subgoal.errors import SubgoalError, UsageError
 from subgoal.reports.document import Document, Part, write_document
 from subgoal.runs import folder
-from subgoal.runs.run import Run, load
+from subgoal.runs.run import Run, reopened
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import recorded_metrics
 from subgoal.studies.design import Design
@@ -20,26 +21,32 @@ from subgoal.studies.write_up.machines import machine_of
 from subgoal.tasks.task import Task
 
 
-def report(path: Run | Study | str | Path, task: str | Path | Task | None = None) -> Path:
+def report(
+    path: Run | Study | str | Path,
+    task: str | Path | Task | None = None,
+    agent: AgentSource | None = None,
+) -> Path:
     """Write `report.html`, `figures/` and `tables/` in a run's or a study's folder.
 
     Args:
+        path: A run, a study, or the folder of either.
         task: A run's task again, if it is your own. Only the memory machine needs it.
+        agent: Likewise a run's agent, if it has components of your own.
 
     Returns:
         The page's path.
     """
     where = path.path if isinstance(path, Run | Study) else Path(path).expanduser()
     if is_study(where):
-        if task is not None:
-            raise UsageError(f"{where} holds a study, which needs no task. Leave it out.")
+        if task is not None or agent is not None:
+            raise UsageError(f"{where} holds a study, which needs no task or agent. Leave it out.")
         return write_report(load_study(where))
     if not folder.is_run(where):
         raise UsageError(
             f"{where} holds neither a run nor a study: it has no {folder.MANIFEST} and no {STUDY}. "
             "Check the path."
         )
-    run = path if isinstance(path, Run) and task is None else load(where, task)
+    run = reopened(path if isinstance(path, Run) else where, task, agent)
     return write_report(_as_study(run), _memory_of(run))
 
 
@@ -97,7 +104,7 @@ def _as_study(run: Run) -> Study:
 
 
 def _memory_of(run: Run) -> list[Part]:
-    if not run.settings.goals.hierarchy:
+    if not run.stored_settings["goals.hierarchy"]:
         return []
     try:
         return [machine_of(run, run.seeds[0], "machine", run.manifest.agent)]

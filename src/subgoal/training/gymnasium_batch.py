@@ -6,11 +6,12 @@ goals are tested.
 
 import contextlib
 from collections.abc import Collection, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 
+from subgoal.agents.timestep import Action, Readings
 from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
 from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Misfit
@@ -19,11 +20,6 @@ from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 from subgoal.training.archive import Archive, Snapshot
 from subgoal.training.threads import on_calling_thread
-
-Order = tuple[bool, bool, int, Any]
-"""A `Command` for one environment, as plain values."""
-Readings = tuple[tuple[np.ndarray, ...], np.ndarray]
-"""The observations' parts and the signals, with an axis of environments."""
 
 
 class Recipe(NamedTuple):
@@ -38,13 +34,13 @@ class Recipe(NamedTuple):
     """The only names that `info["rewards"]` may have, if that matters."""
 
 
-class EnvBatch:
-    """Each environment is made when it first has to reset. Errors number them from `first`."""
+class GymnasiumBatch:
+    """A `BatchedEnv`. Each environment is made when first needed. Errors count from `first`."""
 
     def __init__(self, recipe: Recipe, count: int, first: int = 0) -> None:
         self._recipe, self._sensor, self._first = recipe, Sensor(recipe.task, recipe.spec), first
         self._decode = env_decoder(recipe.spec.actions)
-        self._snapshots: list[Snapshot] = []
+        self._live: list[Snapshot] = []
         self._seeds: list[int | None] = [None] * count
         self._limits = [recipe.max_steps] * count
         self._first_restarting = count - recipe.restarting
@@ -54,25 +50,33 @@ class EnvBatch:
         self._signals = np.zeros((count, self._sensor.layout["mask"].stop), np.float32)
 
     def seed(self, seeds: Sequence[int]) -> None:
-        """For each environment's next reset."""
+        """Each environment resets next, with its seed."""
         self._seeds = list(seeds)
+        self._signals[:, self._sensor.layout["truncated"]] = 1
         if self._place:
             self._archive = Archive(seeds[0], events=len(self._recipe.spec.goals) + 1)
 
     @on_calling_thread
-    def obey(self, orders: Sequence[Order]) -> Readings:
-        """For as many environments as there are orders."""
-        while len(self._snapshots) < len(orders):
-            self._snapshots.append(Snapshot(self._make_env()))
-        for index, order in enumerate(orders):
+    def step(self, action: Action) -> tuple[Self, Readings]:
+        """Its fields are lists, for as many of the first environments as are wanted."""
+        count, layout = len(action.wait), self._sensor.layout
+        while len(self._live) < count:
+            self._live.append(Snapshot(self._make_env()))
+        over = list(map(any, self._signals[:, : layout["truncated"].stop].tolist()))
+        for index, (choice, goal, wait, stop) in enumerate(zip(*action, strict=True)):
             try:
-                self._obey_one(index, *order)
+                if wait:
+                    self._signals[index, layout["first"].start : layout["moved"].stop] = 0
+                elif stop or over[index]:
+                    self._reset(index)
+                else:
+                    self._move(index, int(goal), choice)
             except FAILURES as error:
                 raise self._blame(index, error) from error
         try:
-            return self._read(slice(len(orders)))
+            return self, self._read(slice(count))
         except Misfit:
-            for index in range(len(orders)):
+            for index in range(count):
                 try:
                     self._read(slice(index, index + 1))
                 except Misfit as error:
@@ -90,76 +94,71 @@ class EnvBatch:
     def _read(self, envs: slice) -> Readings:
         parts, signals = self._sensor.parts(self._picked[envs]), self._signals[envs].copy()
         self._sensor.check(signals)
-        return parts, signals
+        return Readings(parts, signals)
 
     def _blame(self, index: int, error: BaseException) -> TaskError:
         cause = error if isinstance(error, SubgoalError) else f"The task raised {describe(error)}"
-        moves = self._snapshots[index].moves
+        moves = self._live[index].moves
         when = f"on step {moves:,} of its episode" if moves else "at a reset"
         env = f"environment {self._first + index} of {self._recipe.task.name}"
         return TaskError(f"{str(cause).rstrip('.')}. That was {env}, {when}.")
 
-    def _obey_one(self, index: int, playing: bool, moves: bool, goal: int, choice: Any) -> None:
-        if playing:
-            if moves:
-                self._move(index, goal, choice)
-        elif index >= self._first_restarting and self._archive:
+    def _reset(self, index: int) -> None:
+        if index >= self._first_restarting and self._archive:
             self._restart(index)
-        else:
-            env, seed, self._seeds[index] = self._snapshots[index].env, self._seeds[index], None
-            self._snapshots[index] = snapshot = Snapshot(env)
-            snapshot.observation, snapshot.info = env.reset(seed=seed)
-            self._sense(index, snapshot, None)
-            if self._place:
-                snapshot.events = self._events(index)
+            return
+        env, seed, self._seeds[index] = self._live[index].env, self._seeds[index], None
+        self._live[index] = live = Snapshot(env)
+        live.observation, live.info = env.reset(seed=seed)
+        self._sense(index, live, None)
+        if self._place:
+            live.events = self._events(index)
 
     def _move(self, index: int, goal: int, choice: Any) -> None:
-        recipe, snapshot = self._recipe, self._snapshots[index]
-        snapshot.moves += 1
+        recipe, live = self._recipe, self._live[index]
+        live.moves += 1
         if recipe.scripted[goal]:
-            action = self._sensor.scripts[goal](snapshot.observation, snapshot.info)
+            action = self._sensor.scripts[goal](live.observation, live.info)
         else:
             action = self._decode(choice)
-        snapshot.observation, reward, terminated, truncated, snapshot.info = snapshot.env.step(
-            action
-        )
-        truncated = recipe.task.truncates(truncated, snapshot.moves, self._limits[index])
-        self._sense(index, snapshot, (reward, terminated, truncated))
-        if "rewards" in snapshot.info and recipe.rewards is not None:
-            refuse_new_rewards(snapshot.info, recipe.rewards)
+        live.observation, reward, terminated, truncated, live.info = live.env.step(action)
+        truncated = recipe.task.truncates(truncated, live.moves, self._limits[index])
+        self._sense(index, live, (reward, terminated, truncated))
+        if "rewards" in live.info and recipe.rewards is not None:
+            refuse_new_rewards(live.info, recipe.rewards)
         if not self._place:
             return
-        self._archive.note(snapshot, self._events(index))
-        if (place := self._place(snapshot.observation, snapshot.info)) is None:
-            snapshot.trail.clear()
+        self._archive.note(live, self._events(index))
+        if (place := self._place(live.observation, live.info)) is None:
+            live.trail.clear()
             if index >= self._first_restarting:
                 self._signals[index, self._sensor.layout["truncated"]] = 1
         elif not (terminated or truncated):
-            self._archive.visit(snapshot, place)
+            self._archive.visit(live, place)
 
     def _restart(self, index: int) -> None:
-        self._snapshots[index].env.close()
-        self._snapshots[index] = snapshot = self._archive.draw()
-        self._limits[index] = min(snapshot.moves + self._recipe.excursion, self._recipe.max_steps)
-        self._sense(index, snapshot, None)
+        self._live[index].env.close()
+        self._live[index] = live = self._archive.draw()
+        self._limits[index] = min(live.moves + self._recipe.excursion, self._recipe.max_steps)
+        self._sense(index, live, None)
         # The agent's memory starts blank, so it is told once which goals it had met on the way.
-        self._signals[index, self._sensor.layout["reached"]] = snapshot.events[:-1]
+        self._signals[index, self._sensor.layout["reached"]][:-1] = live.events[:-1]
 
-    def _sense(self, index: int, snapshot: Snapshot, step: tuple[Any, bool, bool] | None) -> None:
-        self._signals[index] = self._sensor.signals(snapshot.observation, snapshot.info, step)
+    def _sense(self, index: int, live: Snapshot, step: tuple[Any, bool, bool] | None) -> None:
+        self._signals[index] = self._sensor.signals(live.observation, live.info, step)
         # Copies of an environment may all write into one array.
-        picked = self._sensor.pick(snapshot.observation)
+        picked = self._sensor.pick(live.observation)
         self._picked[index] = [x.copy() if isinstance(x, np.ndarray | list) else x for x in picked]
 
     def _events(self, index: int) -> np.ndarray:
         signals, layout = self._signals[index], self._sensor.layout
-        return np.append(signals[layout["reached"]], signals[layout["rewards"].start]) > 0
+        return np.append(signals[layout["reached"]][:-1], signals[layout["rewards"].start]) > 0
 
     @on_calling_thread
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
-            while self._snapshots:
-                stack.callback(self._snapshots.pop().env.close)
+            while self._live:
+                stack.callback(self._live.pop().env.close)
 
 
 def _hashable(place: Any) -> Hashable:

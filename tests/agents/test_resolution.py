@@ -1,17 +1,19 @@
 import msgspec
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import subgoal
+from subgoal.agents.resolution import as_tables, resolve
+from subgoal.agents.settings import build_settings
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import flatten, parse_assignment, read_toml
 from subgoal.settings.presets import AGENTS
-from subgoal.settings.records import SECTIONS
-from subgoal.settings.resolution import as_tables, resolve
 from subgoal.tasks.inference import infer_spec
 
-KEYS = [f"{name}.{key}" for name, record in SECTIONS.items() for key in record.__struct_fields__]
+KEYS = [
+    *build_settings({"meta.learner": "q", "controller.learner": "reinforce"}).values
+    | build_settings({}).values
+]
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,9 @@ def specs():
         ("corridor", "rh-ppo", {"meta.learning_rte": 0.1}, "Did you mean 'meta.learning_rate'"),
         ("corridor", "rh-ppo", {"mta.gamma": 0.1}, "Did you mean 'meta.gamma'"),
         ("corridor", "rh-ppo", {"gamma": 0.1}, "controller.gamma or meta.gamma"),
+        ("corridor", "rh-ppo", {"controller.gae_lambda": 0.9}, "mean controller.trace_decay\\?"),
+        ("corridor", "h-dqn", {"meta.tau": 0.9}, "mean meta.target_rate\\?"),
+        ("corridor", "rh-ppo", {"lr": 0.1}, "controller.learning_rate or meta.learning_rate"),
         ("corridor", "rh-ppo", {"meta.gamma": 1.5}, "at least 0 and at most 1"),
         ("corridor", "rh-ppo", {"meta.entropy": float("inf")}, "meta.entropy cannot be inf"),
         ("corridor", "rh-ppo", {"meta.memory": "rnn"}, "one of gru, lstm, none"),
@@ -58,13 +63,13 @@ def test_stored_settings_resolve_to_themselves(specs, task, agent):
     st.one_of(st.floats(), st.integers(), st.text(max_size=5), st.lists(st.integers(), max_size=2)),
 )
 def test_any_value_is_used_or_refused_by_name(specs, key, value):
-    name, field = key.split(".")
+    field = key.partition(".")[2]
     try:
         settings = resolve("rh-ppo", specs["gridworld"], {key: value})
     except UsageError as error:
         assert field in str(error)
     else:
-        used = msgspec.to_builtins(getattr(getattr(settings, name), field))
+        used = msgspec.to_builtins(settings.values[key])
         assert used in (value, tuple(value) if isinstance(value, list) else None) or isinstance(
             value, str
         )
@@ -76,7 +81,7 @@ def test_the_controls_differ_from_the_default_only_in_what_they_lack(specs):
     assert (flat.training, flat.goals.bonus) == (default.training, default.goals.bonus)
     forgetful = resolve("h-ppo", specs["gridworld"], {})
     for level in (forgetful.meta, forgetful.controller):
-        assert level.memory == "none"
+        assert level.memory is None
         assert "choice" not in level.sees
 
 

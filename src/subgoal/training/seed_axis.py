@@ -1,4 +1,4 @@
-"""Runs one seed's program for several at once."""
+"""`vmap` over seeds: one seed's program for several at once."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from jaxtyping import PyTree
 
 
 @dataclass(frozen=True)
-class SideBySide:
+class SeedAxis:
     """Gives trees a leading axis of seeds. One seed gets none, which spares its loops a mask."""
 
     width: int

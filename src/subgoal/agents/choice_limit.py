@@ -1,0 +1,56 @@
+"""The paper's limit on goal choices, as a wrapper around `act`.
+
+Under it, choosing a goal that already holds spends a choice without moving. The episode ends when
+the last option does. That is part of the task, so the task's return is not bootstrapped past it.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from jaxtyping import Array
+
+from subgoal.agents.carry import Carry
+from subgoal.agents.options import Ending
+from subgoal.agents.spec import AgentSpec
+from subgoal.agents.timestep import TimeStep
+from subgoal.networks.trees import select
+
+Act = TypeVar("Act", bound=Callable[..., Any])
+
+
+def limit_choices(act: Act) -> Act:
+    @functools.wraps(act)
+    def limited(agent: AgentSpec, carry: Carry, timestep: TimeStep, *rest: Any) -> Any:
+        if not (agent.task.choice_limit and carry.endings):
+            return act(agent, carry, timestep, *rest)
+        earlier = carry.statistics.options[:, np.array(agent.levels[0].spec.goals)].sum()
+        spent = (carry.endings[0] != Ending.OPEN.value) & (earlier + 1 >= agent.task.choice_limit)
+        for height, (level, held) in enumerate(zip(agent.levels, carry.levels, strict=True)):
+            ended = held.feedback.ended | (spent & np.equal(level.spec.goals, agent.own_goal))
+            carry = carry.with_level(
+                height, held._replace(feedback=held.feedback._replace(ended=ended))
+            )
+
+        after, decision = act(
+            agent, carry, timestep._replace(truncated=timestep.truncated | spent), *rest
+        )
+
+        # With no move to make, the controller's turn is taken back.
+        idle = timestep.reached[decision.action.goal] & ~decision.last
+        return after.with_level(
+            0, select(idle, carry.levels[0], after.levels[0])
+        ), decision._replace(
+            action=decision.action._replace(wait=idle, stop=spent),
+            written=(~idle, *decision.written[1:]),
+        )
+
+    return cast(Act, limited)
+
+
+def lift_limit(carry: Carry, timestep: TimeStep, lifted: Array) -> tuple[Carry, TimeStep]:
+    """For acting on past the limit, where a goal that holds could be chosen for ever."""
+    statistics = carry.statistics._replace(options=carry.statistics.options * ~lifted)
+    available = timestep.available & ~(lifted & timestep.reached)
+    return carry._replace(statistics=statistics), timestep._replace(available=available)

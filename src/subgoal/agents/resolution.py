@@ -1,0 +1,203 @@
+"""Defaults, then the agent's settings, then the user's changes, checked as a whole."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from subgoal.agents.settings import SLOTS, Settings, build_settings, expand_components, readers_of
+from subgoal.agents.spec import AgentSpec
+from subgoal.errors import UsageError, unknown
+from subgoal.settings.parsing import flatten, is_stand_in, stored_form
+from subgoal.settings.presets import AGENTS, Agent, Trait
+from subgoal.settings.records import LONGEST_EPISODE
+from subgoal.tasks.lookup import from_file, names_a_file
+from subgoal.tasks.spec import TaskSpec
+
+AgentSource = str | Path | Agent
+"""A stock agent's name, `path/to/file.py:name`, or an `Agent`."""
+
+_SCRIPTED_MAX_STEPS = 1_000_000
+_RESTARTS = 0.75
+
+
+def find_agent(agent: AgentSource) -> Agent:
+    if isinstance(agent, Agent):
+        return (
+            agent if agent.name else replace(agent, name=f"own-{agent.lineage[0].name or 'agent'}")
+        )
+    if not isinstance(agent, str | Path):
+        raise UsageError(
+            f"{agent!r} is not an agent. To use a component, write, for example, "
+            'subgoal.Agent("rh-ppo", {"controller.memory": MyMemory}).'
+        )
+    if names_a_file(agent):
+        return from_file(str(agent), Agent, '"rh-ppo", {"controller.memory": ...}')
+    if agent not in AGENTS:
+        raise unknown("agent", agent, AGENTS)
+    return AGENTS[str(agent)]
+
+
+def settings_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> dict[str, Any]:
+    """What they set, one after another, for a task with `traits`."""
+    values: dict[str, Any] = {}
+    for agent in agents:
+        for layer in (agent.settings, *(agent.when[each] for each in agent.when if each in traits)):
+            values |= expand_components(flatten(layer))
+    return values
+
+
+def resolve(
+    source: AgentSource,
+    spec: TaskSpec,
+    changes: Mapping[str, Any],
+    inherited: Mapping[str, Any] | None = None,
+) -> Settings:
+    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped.
+
+    `inherited` are the defaults of the release that began a run, where today's differ.
+    """
+    root = (agent := find_agent(source)).lineage[0]
+    # Those of a stored settings.toml stand for code that the agent has to bring.
+    stand_ins = {key: value for key, value in changes.items() if is_stand_in(value)}
+    changes = expand_components({key: changes[key] for key in changes if key not in stand_ins})
+    values = _task_defaults(spec) | settings_of([root])
+    early = _with_code(values | settings_of(agent.lineage[1:]) | changes, stand_ins)
+    hierarchy = bool(spec.goals) and early.goals.hierarchy
+    traits = _traits(spec, early.values)
+    if "as published" in traits and "as published" not in root.when:
+        raise UsageError(f"training.as_published is for the thesis's agents, not {agent.name}.")
+    if spec.choice_limit:
+        values["goals.offer_held"] = True
+    if "scripted" in traits:
+        values |= {"goals.timeout": 0, "goals.own_goal": False}
+        if spec.compiled:
+            # The limit on choices ends these episodes; the limit on moves is for other agents.
+            values["training.max_steps"] = _SCRIPTED_MAX_STEPS
+    if not hierarchy:
+        values |= {"goals.hierarchy": False, "controller.kind": "learned"}
+    values |= settings_of([replace(root, settings={})], traits)
+    for key in ("meta.reward", "controller.reward"):
+        # A preset names its source's reward, which only that source's tasks publish.
+        if values.get(key) not in spec.rewards:
+            values[key] = "task"
+    own = settings_of(agent.lineage[1:], traits)
+    values |= inherited or {}
+    values |= _following_envs(build_settings(values | own | changes), own | changes)
+    settings = build_settings(values | own | changes)
+    if not hierarchy:
+        # One agent may serve tasks with goals and without.
+        own = {key: value for key, value in own.items() if not key.startswith("meta.")}
+    _refuse_unread(agent.name, settings, own | changes)
+    _check(settings, spec)
+    return settings
+
+
+def with_code(stored: Mapping[str, Any], agent: Agent | None, spec: TaskSpec) -> Settings:
+    """A run's settings, to play with. Rewards and learning rates play no part in that."""
+    plain = {key: value for key, value in stored.items() if not is_stand_in(value)}
+    plain = {key: value for key, value in plain.items() if ".shaping_" not in key}
+    needed = {
+        key: stored[key]
+        for key in stored
+        if is_stand_in(stored[key])
+        and not key.partition(".")[2].startswith(("shaping", "learning_rate"))
+    }
+    own = settings_of(agent.lineage, _traits(spec, plain)) if agent else {}
+    return _with_code(plain | {key: own[key] for key in needed if key in own}, needed)
+
+
+def _with_code(values: Mapping[str, Any], stand_ins: Mapping[str, str]) -> Settings:
+    def refuse_unless(found: Mapping[str, Any], keys: list[str]) -> None:
+        for key in keys:
+            if (given := stored_form(key, found.get(key, "stock"))) != stand_ins[key]:
+                raise UsageError(
+                    f"{key} is {stand_ins[key]}, which is your own code, and a run holds none. "
+                    + (f"This agent has {given}. " if is_stand_in(given) else "")
+                    + "Name its agent again: --agent file.py:name, or agent=... in Python."
+                )
+
+    refuse_unless(values, [key for key in stand_ins if key.partition(".")[2] in SLOTS])
+    refuse_unless((settings := build_settings(values)).values, list(stand_ins))
+    return settings
+
+
+def as_tables(settings: Settings) -> dict[str, dict[str, Any]]:
+    """By section, as plain data, without the settings that nothing reads."""
+    tables: dict[str, dict[str, Any]] = {}
+    for key, value in settings.values.items():
+        section, _, name = key.partition(".")
+        if section != "meta" or settings.goals.hierarchy:
+            tables.setdefault(section, {})[name] = stored_form(key, value)
+    return tables
+
+
+def _following_envs(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """So that `training.envs` can be set alone."""
+    envs, values = settings.training.envs, settings.values
+    alone = envs == 1 and "training.envs" in changes and settings.training.driver == "host"
+    shares = {key: math.gcd(envs, values[key]) for key in values if key.endswith(".minibatches")}
+    return shares | {"run.single_instance": alone}
+
+
+def _task_defaults(spec: TaskSpec) -> dict[str, Any]:
+    scripts = any(goal.scripted for goal in spec.goals)
+    return {
+        "controller.kind": "scripted" if scripts else "learned",
+        "training.driver": "compiled" if spec.compiled and not spec.has_places else "host",
+        "training.restarts": _RESTARTS * spec.has_places,
+    } | ({"training.max_steps": min(spec.max_steps, LONGEST_EPISODE)} if spec.max_steps else {})
+
+
+def _traits(spec: TaskSpec, values: Mapping[str, Any]) -> tuple[Trait, ...]:
+    lowest = [goal for goal in spec.goals if not (goal.height and values["goals.nested"])]
+    scripts = lowest and values["goals.hierarchy"] and values["controller.kind"] == "scripted"
+    holds: dict[Trait, bool] = {
+        "compiled": spec.compiled,
+        "images": any(part.kind == "image" for part in spec.parts),
+        "scripted": bool(scripts and spec.choice_limit) and all(goal.scripted for goal in lowest),
+        "places": spec.has_places,
+        "as published": values["training.as_published"],
+    }
+    return tuple(trait for trait in holds if holds[trait])
+
+
+def _refuse_unread(agent: str, settings: Settings, changes: Mapping[str, Any]) -> None:
+    """A setting that nothing reads is a mistake that would otherwise go unnoticed."""
+    for key in changes:
+        section, _, name = key.partition(".")
+        if section == "meta" and not settings.goals.hierarchy:
+            raise UsageError(
+                f"{key} has no effect: {agent} has one level on this task. "
+                f"Set controller.{name} instead."
+            )
+        if section != "task" and key not in settings.values:
+            slot = f"{section}.{'encoder' if 'standard' in readers_of(key) else 'learner'}"
+            raise UsageError(
+                f"{key} has no effect: it is read by {' and '.join(readers_of(key))}, and {slot} "
+                f"is {stored_form(slot, settings.values[slot])}. Remove it, or choose another "
+                "agent."
+            )
+
+
+def _check(settings: Settings, spec: TaskSpec) -> None:
+    controller, goals = settings.controller, settings.goals
+    if goals.hierarchy and not spec.goals:
+        raise UsageError("goals.hierarchy needs a task with goals. Give the task some.")
+    scripts = goals.hierarchy and any(goal.scripted for goal in spec.goals)
+    if controller.kind == "scripted" and not scripts:
+        raise UsageError(
+            "controller.kind=scripted needs a hierarchical agent and a goal with a `controller`. "
+            "Use controller.kind=learned."
+        )
+    if settings.training.driver == "compiled" and not spec.compiled:
+        raise UsageError("training.driver=compiled needs a task written in JAX. Use host.")
+    if settings.training.restarts and not (spec.has_places and settings.training.driver == "host"):
+        raise UsageError("training.restarts needs a task with a `place`, and training.driver=host.")
+    if settings.run.single_instance and settings.training.envs > 1:
+        raise UsageError("run.single_instance needs training.envs=1. Set that alone.")
+    if controller.frozen and not (controller.start_from and goals.hierarchy):
+        raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
+    # Each level checks its own settings against its sizes.
+    AgentSpec(settings, spec)

@@ -1,0 +1,198 @@
+"""An agent's settings. A level's are its own fields and those of its components, side by side."""
+
+import functools
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NamedTuple
+
+from subgoal.errors import UsageError
+from subgoal.learners.learner import Learner
+from subgoal.learners.policy_gradient import ActorCritic, Reinforce
+from subgoal.learners.ppo import PPO
+from subgoal.learners.q_learning import QLearning
+from subgoal.learners.rewards import Reward
+from subgoal.networks.encoder import Encoder, StandardEncoder
+from subgoal.networks.layers import Width
+from subgoal.networks.memory import GRU, LSTM, Memory
+from subgoal.settings.component import Component
+from subgoal.settings.parsing import Declared, checked, declared, is_code, unknown_setting
+from subgoal.settings.records import RunSettings, TrainingSettings, about
+
+Input = Literal["observation", "choice", "goals", "memory below"]
+
+
+class LevelSettings(Component):
+    """One level of the stack. Each of `SLOTS` is given as a name or a class, and is built here."""
+
+    learner: Annotated[Any, about("the algorithm: ppo, reinforce, actor-critic or q")] = "ppo"
+    reward: Annotated[str, about("`task`, or a key of info['rewards'] to learn from")] = "task"
+    shaping: Annotated[Any, about("a Reward of your own, to change that")] = "none"
+    gamma: Annotated[float, about("per step (discount)", ge=0, le=1)] = 0.97
+    semi_markov: Annotated[bool, about("discount per move, not once per choice")] = True
+    sees: Annotated[
+        tuple[Input, ...],
+        about("inputs: the observation, its last choice, the goal tests, the memory below"),
+    ] = ("observation", "choice", "goals")
+    frames: Annotated[int, about("latest observations seen (frame_stack)", ge=1, le=64)] = 1
+    encoder: Annotated[Any, about("from those inputs to features")] = "standard"
+    memory: Annotated[Any, about("the recurrent cell: gru, lstm or none")] = "gru"
+    memory_size: Annotated[Width, about("its width (hidden_size)")] = 64
+    forgets: Annotated[
+        bool, about("keep the network's size, and blank its memory and last choice on every step")
+    ] = False
+    bypass: Annotated[bool, about("the heads also see the memory's input")] = True
+
+
+class ControllerSettings(LevelSettings):
+    """The bottom level, which in a flat agent is the only one."""
+
+    kind: Annotated[
+        Literal["scripted", "learned"], about("use the goals' scripts, or learn every goal")
+    ] = "learned"
+    clear: Annotated[Literal["episode", "option"], about("when its memory clears")] = "episode"
+    costs: Annotated[float, about("weight of the task's costs on the way to a goal", ge=0)] = 1.0
+    start_from: Annotated[str, about("a run folder whose controller to start with")] = ""
+    frozen: Annotated[bool, about("do not train that controller further")] = False
+
+
+class GoalSettings(Component):
+    hierarchy: Annotated[bool, about("a meta-controller chooses among the goals")] = True
+    nested: Annotated[bool, about("goals over goals get levels of their own")] = True
+    timeout: Annotated[
+        int, about("moves before an option gives up, times 4 per level up; 0 for never", ge=0)
+    ] = 64
+    own_goal: Annotated[bool, about("one more choice pursues the task's own reward")] = True
+    reluctance: Annotated[float, about("its cost while a named goal is on offer", ge=0)] = 0.01
+    offer_held: Annotated[bool, about("offer a goal that already holds")] = False
+    bonus: Annotated[float, about("paid when a goal is first met in an episode", ge=0)] = 0.5
+    ease_costs: Annotated[bool, about("the task's costs start out light, given goals")] = True
+    fade: Annotated[
+        float, about("rewarded episodes over which the bonus fades and costs come in", gt=0)
+    ] = 500.0
+
+
+class Settings(NamedTuple):
+    controller: ControllerSettings
+    meta: LevelSettings
+    goals: GoalSettings
+    training: TrainingSettings
+    run: RunSettings
+    values: dict[str, Any]
+    """Every setting that is read, by dotted key."""
+    declarations: Declared
+    """Their types and descriptions."""
+
+    @property
+    def code(self) -> dict[str, Any]:
+        """The values that a run folder cannot hold."""
+        return {key: value for key, value in self.values.items() if is_code(value)}
+
+
+class Slot(NamedTuple):
+    """A place in a level for a component."""
+
+    base: type
+    stock: Mapping[str, type | None]
+    prefix: str = ""
+    """Of the component's settings."""
+    sizes: int = 0
+    """So many first arguments of a layer are sizes, and not settings."""
+
+
+class Blueprint(NamedTuple):
+    """A layer's class with its settings. Each seed builds its own, with sizes and a key."""
+
+    kind: type
+    settings: tuple[tuple[str, Any], ...]
+
+    def __call__(self, *sizes: Any, key: Any) -> Any:
+        return self.kind(*sizes, **dict(self.settings), key=key)
+
+
+LEARNERS = {"ppo": PPO, "reinforce": Reinforce, "actor-critic": ActorCritic, "q": QLearning}
+SLOTS = {
+    "learner": Slot(Learner, LEARNERS),
+    "shaping": Slot(Reward, {"none": None}, "shaping_"),
+    "encoder": Slot(Encoder, {"standard": StandardEncoder}, sizes=1),
+    "memory": Slot(Memory, {"gru": GRU, "lstm": LSTM, "none": None}, "memory_", sizes=2),
+}
+_SECTIONS = dict(list(Settings.__annotations__.items())[:5])
+
+
+def expand_components(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A component that comes with its settings, as its class and one key for each of them."""
+    expanded: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.partition(".")
+        if name in SLOTS and isinstance(value, Component | functools.partial):
+            ready = isinstance(value, Component)
+            value, own = (type(value), vars(value)) if ready else (value.func, value.keywords)  # type: ignore[union-attr]
+            expanded = {f"{section}.{SLOTS[name].prefix}{n}": own[n] for n in own} | expanded
+        expanded[key] = value
+    return expanded
+
+
+def readers_of(key: str) -> list[str]:
+    """The stock components that have this setting."""
+    section, _, name = key.partition(".")
+    return [
+        word
+        for slot in (SLOTS.values() if section in ("meta", "controller") else ())
+        for word, kind in slot.stock.items()
+        if kind and name in declared(kind, slot.sizes)
+    ]
+
+
+def build_settings(given: Mapping[str, Any]) -> Settings:
+    """From dotted keys. It skips the task's, and those of stock components that are not in use."""
+    values: dict[str, Any] = {}
+    declarations: Declared = {}
+
+    def read(kind: type, prefix: str, sizes: int = 0) -> dict[str, Any]:
+        for name, parameter in declared(kind, sizes).items():
+            if (
+                declarations.setdefault(key := prefix + name, parameter) is not parameter
+                or key in values
+            ):
+                raise UsageError(f"{kind.__name__} has a setting {key}, which is taken. Rename it.")
+            values[key] = checked(key, given[key], parameter) if key in given else parameter.default
+            if values[key] is parameter.empty:
+                raise UsageError(f"{kind.__name__} needs {key}. Set it, or give it a default.")
+        return {name: values[prefix + name] for name in declared(kind, sizes)}
+
+    def component(key: str, slot: Slot) -> Any:
+        if (kind := _class_for(key, values[key], slot)) is None:
+            return None
+        values[key] = next((word for word in slot.stock if slot.stock[word] is kind), kind)
+        own = read(kind, f"{key.partition('.')[0]}.{slot.prefix}", slot.sizes)
+        return Blueprint(kind, tuple(own.items())) if slot.sizes else kind(**own)
+
+    records = []
+    for section, record in _SECTIONS.items():
+        own = read(record, f"{section}.")
+        own |= {name: component(f"{section}.{name}", SLOTS[name]) for name in SLOTS if name in own}
+        records.append(record(**own))
+    for key in given:
+        if not (key in values or key.startswith("task.") or readers_of(key)):
+            raise unknown_setting(key, declarations)
+    return Settings._make([*records, values, declarations])
+
+
+def _class_for(key: str, value: Any, slot: Slot) -> type | None:
+    if isinstance(value, str) and value in slot.stock:
+        return slot.stock[value]
+    if not (isinstance(value, type) and issubclass(value, slot.base)):
+        raise UsageError(
+            f"{key} cannot be {_short(value)}. Give one of {', '.join(sorted(slot.stock))}; or, in "
+            f"Python, a subclass of subgoal.{slot.base.__name__}."
+        )
+    if missing := sorted(getattr(value, "__abstractmethods__", ())):
+        raise UsageError(f"{value.__name__}, given as {key}, needs the method `{missing[0]}`.")
+    return value
+
+
+def _short(value: Any) -> str:
+    return (
+        f"a ready-made {type(value).__name__}"
+        if isinstance(value, Encoder | Memory)
+        else repr(value)
+    )

@@ -1,0 +1,79 @@
+"""The counts of one episode, which become one row of a run's metrics."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from subgoal.agents.timestep import TimeStep
+from subgoal.networks.trees import zeros
+from subgoal.tasks.spec import TaskSpec
+
+OPTION_COUNTS = ("reached", "failed", "timed_out", "cut")
+"""In the order of `Ending`."""
+
+
+class EpisodeStatistics(NamedTuple):
+    length: Float[Array, ""]
+    costly: Bool[Array, ""]
+    rewarded: Bool[Array, ""]
+    held: Bool[Array, " goals"]
+    options: Float[Array, "endings goals"]
+    """How each goal's options ended."""
+    counts: Float[Array, "2 goals"]
+    """The moves spent pursuing each goal, and the times that it came to hold."""
+    sums: Float[Array, " sums"]
+    """The controller's gains and costs under named goals, the task's rewards, and the return
+    since each goal was first met."""
+    rounding: Float[Array, " sums"]
+    """What 32 bits have added to those, to take off again (Kahan summation)."""
+
+    def times_reached(self, goals: tuple[int, ...]) -> Array:
+        return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
+
+    def after_move(
+        self, timestep: TimeStep, pursued: Array, met: Array, under_goal: Float[Array, " 2"]
+    ) -> "EpisodeStatistics":
+        reward = timestep.rewards[0]
+        added = jnp.hstack([under_goal, timestep.rewards, met * reward]) - self.rounding
+        sums = self.sums + added
+        return self._replace(
+            length=self.length + 1,
+            costly=self.costly | (reward < 0),
+            rewarded=self.rewarded | (reward > 0),
+            counts=self.counts + jnp.stack([pursued, timestep.reached & ~self.held]),
+            sums=sums,
+            rounding=(sums - self.sums) - added,
+        )
+
+    def after_option(self, goal: Bool[Array, " goals"], ending: Array) -> "EpisodeStatistics":
+        endings = np.arange(len(OPTION_COUNTS))[:, None] + 1
+        return self._replace(options=self.options + ((endings == ending) & goal))
+
+    def as_row(self, success: Array, cost_toward_goals: Array | float) -> Float[Array, " columns"]:
+        """In the order of `columns`."""
+        (gains, costs), rewards, returns = jnp.split(
+            self.sums, [2, len(self.sums) - len(self.held)]
+        )
+        totals = [self.length, rewards[0], success, gains + cost_toward_goals * costs]
+        per_goal = jnp.vstack([self.options.sum(axis=0), self.options, self.counts, returns])
+        return jnp.hstack([*totals, rewards[1:], per_goal.T.ravel()])
+
+
+def zero_statistics(spec: TaskSpec) -> EpisodeStatistics:
+    goals, flag = len(spec.goal_names), zeros("bool")
+    sums = zeros("float32", 2 + len(spec.rewards) + goals)
+    counts = zeros("float32", len(OPTION_COUNTS), goals), zeros("float32", 2, goals)
+    return EpisodeStatistics(
+        zeros("float32"), flag, flag, zeros("bool", goals), *counts, sums, sums
+    )
+
+
+def columns(spec: TaskSpec) -> list[str]:
+    counts = ("chosen", *OPTION_COUNTS, "moves", "met", "return_after")
+    return [
+        *("length", "return", "success", "intrinsic"),
+        *(f"reward/{name}" for name in spec.rewards[1:]),
+        *(f"{count}/{goal}" for goal in spec.goal_names for count in counts),
+    ]

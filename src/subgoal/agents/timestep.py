@@ -1,0 +1,74 @@
+"""What passes between an agent and a batch of environments. Imports no JAX, for workers' sake."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+
+from subgoal.agents import options
+from subgoal.tasks.sensing import FLAGS, signal_layout
+from subgoal.tasks.spec import TaskSpec
+
+if TYPE_CHECKING:
+    from jaxtyping import Array, Bool, Float
+
+
+class Action(NamedTuple):
+    choice: Any
+    goal: Any
+    """The controller's, by its number in the task. If that is scripted, its script is followed."""
+    wait: Any
+    """Leave the environment as it is."""
+    stop: Any
+    """The agent has ended the episode."""
+
+
+class Readings(NamedTuple):
+    """A `TimeStep` as a `Sensor` packs it. One vector crosses into JAX faster than many."""
+
+    observation: tuple[Any, ...]
+    signals: Any
+
+
+class BatchedEnv(Protocol):
+    """Copies of a task. Every array has an axis of environments first.
+
+    One whose episode is over, or has not begun, ignores its action and resets. So an episode's
+    last observation is a step of its own, as with Gymnasium's vector environments.
+    """
+
+    def step(self, action: Action) -> tuple[Self, Readings]: ...
+
+
+class TimeStep(NamedTuple):
+    """The last of the goals is the task's own reward: never reached, always available."""
+
+    observation: tuple[Array, ...]
+    first: Bool[Array, ""]
+    """The environment has just been reset."""
+    moved: Bool[Array, ""]
+    """False at a reset and after a wait."""
+    terminated: Bool[Array, ""]
+    truncated: Bool[Array, ""]
+    success: Bool[Array, ""]
+    rewards: Float[Array, " rewards"]
+    reached: Bool[Array, " goals"]
+    failed: Bool[Array, " goals"]
+    available: Bool[Array, " goals"]
+    goal_rewards: Float[Array, " goals"]
+    action_mask: Bool[Array, " actions"] | None
+
+
+def unpack(spec: TaskSpec, readings: Readings) -> TimeStep:
+    """With any leading axes."""
+    layout, signals, truths = signal_layout(spec), readings.signals, readings.signals != 0
+    failed = truths[..., layout["failed"]]
+    return TimeStep(
+        readings.observation,
+        **{flag: truths[..., layout[flag].start] for flag in FLAGS},
+        rewards=signals[..., layout["rewards"]],
+        reached=options.holds(truths[..., layout["reached"]], failed),
+        failed=failed,
+        available=truths[..., layout["available"]],
+        goal_rewards=signals[..., layout["reward"]],
+        action_mask=options.offered(truths[..., layout["mask"]]) if spec.action_mask else None,
+    )
