@@ -5,6 +5,8 @@ user's script again. A worker ends when its input closes, so none outlives a kil
 """
 
 import ctypes
+import dataclasses
+import io
 import os
 import pickle
 import platform
@@ -74,19 +76,38 @@ def keep_scratch_memory() -> None:
         set_option(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A class from a script or a notebook is made empty, and then filled in. An Equinox module
+        reads its fields as it is made, so it has to have them from the start."""
+        reduced, equinox = super().reducer_override(value), sys.modules.get("equinox")
+        is_module = equinox and isinstance(value, type) and issubclass(value, equinox.Module)
+        if is_module and reduced is not NotImplemented:
+            fields, namespace = dataclasses.fields(value), reduced[1][3]
+            namespace["__annotations__"] = {each.name: Any for each in fields}
+            for each in fields:
+                namespace[each.name] = dataclasses.field(kw_only=True, metadata=dict(each.metadata))
+        return reduced
+
+
 def pack(work: object) -> bytes:
     """With Gymnasium's registry, for environments that the user's script registered."""
     try:
-        return cloudpickle.dumps((work, dict(gym.registry)))
+        _Pickler(packed := io.BytesIO()).dump((work, dict(gym.registry)))
+        return packed.getvalue()
     except Exception as error:
-        raise Unsendable(f"The task cannot be sent to a worker process ({error}).") from error
+        raise Unsendable(
+            f"The task or agent cannot be sent to a worker process ({error})."
+        ) from error
 
 
 def unpack(packed: bytes) -> Any:
     try:
         work, registry = pickle.loads(packed)
     except FAILURES as error:
-        raise Unsendable(f"A worker process cannot load the task: {describe(error)}.") from error
+        raise Unsendable(
+            f"A worker process cannot load the task or agent: {describe(error)}."
+        ) from error
     gym.registry.update(registry)
     # Importing an environment's package will register its ids once more.
     warnings.filterwarnings("ignore", ".*Overriding environment")

@@ -77,7 +77,7 @@ def test_a_mistake_gives_status_2_and_its_mend_and_writes_nothing(arguments, mes
     assert list(Path().iterdir()) == [Path("broken.py")]
 
 
-@pytest.mark.parametrize("arguments", ["--help", "list", "list hdrqn-v2", "list gridworld"])
+@pytest.mark.parametrize("arguments", ["--help", "list", "list gridworld"])
 def test_help_and_lists_import_no_jax(arguments):
     start = [sys.executable, "-X", "importtime", "-m", "subgoal", *arguments.split()]
     result = subprocess.run(start, capture_output=True, text=True, check=True)

@@ -68,7 +68,7 @@ def test_the_cells_agree_with_equinoxs():
 @pytest.mark.parametrize("memory", [GRU, LSTM])
 def test_no_memory_crosses_a_first_step(memory):
     encoder = StandardEncoder(InputSpec((), 1, 2), layers=(), key=KEY)
-    network = randomised(Network(Modules(encoder, memory(2, 4, key=KEY), None), bypass=False))
+    network = randomised(Network(Modules(encoder, memory(2, 4, key=KEY), None), False, 4))
     inputs, first = np.float32(rng.normal(size=(6, 1, 2))), np.arange(6)[:, None] == 3
     state = jax.tree.map(lambda leaf: leaf[None] + 1, network.initial())
     whole = network.unroll(state, Inputs((), inputs), first)

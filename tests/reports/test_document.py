@@ -5,7 +5,7 @@ import math
 import pytest
 from hypothesis import given, strategies as st
 
-from subgoal.reports.document import Document, Interval, Table, show, write_document
+from subgoal.runs.document import Document, Interval, Table, show, write_document
 
 
 def read_back(header, rows):

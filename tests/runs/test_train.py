@@ -230,7 +230,7 @@ def test_a_frozen_controller_from_another_learner_is_the_one_that_is_evaluated()
     pretrained = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": True}
     run = train(line_task(), settings=reuse, steps=300)
-    given, used = (r.agent.eval_params(r.train_states())[0].preferences for r in (pretrained, run))
+    given, used = (r.agent.eval_params(r.train_states())[0].heads.policy for r in (pretrained, run))
     assert given.output.weight.any()
     assert np.array_equal(given.output.weight, used.output.weight)
 

@@ -4,11 +4,16 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
+from probes import batch_of, build
+from safetensors.numpy import load_file
 from stored import cases
 
 import subgoal
+from subgoal.runs.checkpoint import Checkpoint, tensor_names
+from subgoal.training.state import state_shapes
 
 STORED = Path(__file__).with_name("format-1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -65,3 +70,56 @@ def test_a_stored_study_opens_with_its_scores_and_trains_on_in_the_same_folders(
     longer = subgoal.study(cases.STUDY, "study", steps=400, workers=0, progress=False)
     assert [list(result.runs) for result in longer.cells] == [list(r.runs) for r in study.cells]
     assert min(seed.result.steps for result in longer.cells for seed in result.seeds) >= 400
+
+
+@pytest.mark.parametrize("name", ["default", "q", "three-levels", "host", "reinforce"])
+def test_stored_experience_pays_and_teaches_as_it_did(name):
+    run = subgoal.load(copy_of(name), cases.RUNS[name]["task"])
+    old, shapes = load_file(run.path / "checkpoint.safetensors"), state_shapes(run.agent)
+    with Checkpoint(run.path) as saved:
+        like = shapes._replace(experience=shapes.experience._replace(carry=None))
+        experience = saved.read(0, like, run.agent).experience
+    for height, (level, buffer) in enumerate(
+        zip(run.agent.levels, experience.buffers, strict=True)
+    ):
+        if not level.learns:
+            continue
+        rows = f"0/experience/rings/{height}/rows"
+        steps = min(len(old[f"{rows}/first"]) - 1, buffer.written.min())
+        numbers, envs = buffer.written + np.arange(-steps, 0)[:, None], np.arange(run.agent.envs)
+        reward, discount, teaches = (
+            old[f"{rows}/{field}"][numbers % len(old[f"{rows}/first"]), envs]
+            for field in ("reward", "discount", "teaches")
+        )
+        batch = batch_of(level, jax.device_put(buffer).trace(envs, numbers, 1))
+        paid, mask = level.reward(None, batch, experience.progress)[1], teaches[:-1]
+        assert mask.any()
+        np.testing.assert_array_equal(batch.loss_mask, mask)
+        np.testing.assert_allclose(paid[mask], reward[1:][mask], atol=1e-6)
+        np.testing.assert_allclose(batch.discount[mask], discount[1:][mask], rtol=1e-5)
+
+
+def test_learning_metrics_begin_where_a_stored_run_is_trained_on_and_spare_a_users_file():
+    before = subgoal.load(copy_of("default"))
+    assert len(before.learning_metrics()["loss"]) == 0
+    (mine := before.path / "learning.csv").write_text("my,notes\n")
+    with pytest.raises(subgoal.UsageError, match=r"learning.csv exists"):
+        cases.train("default", "default", times=2)
+    assert mine.read_text() == "my,notes\n"
+    mine.unlink()
+    steps = before.summary.seeds[0].steps
+    assert cases.train("default", "default", times=2).learning_metrics()["steps"].min() > steps
+
+
+def test_the_tensors_of_todays_format_keep_their_names_and_order():
+    """A rename that fails this needs a migration. The optimiser's vectors follow the order."""
+    names = [
+        name
+        for case in ("restarts", "q")
+        for given in [cases.RUNS[case]]
+        for name in tensor_names(
+            build(given["task"], given.get("agent", "rh-ppo"), given["settings"])[1].shapes, 0
+        )
+        if "-2/" not in name
+    ]
+    assert names == STORED.with_name("format-2-tensors.txt").read_text().split()

@@ -4,6 +4,7 @@ import socket
 from pathlib import Path
 
 import jax
+import own_parts
 import pytest
 from studies import coins
 
@@ -60,6 +61,14 @@ def test_a_task_file_that_no_node_can_see_is_sent_to_them(address, seen_only_her
     study = run_study(prepare(design, resolver, "default", Layer()), resolver, Where(ray=address))
     assert study.failures == []
     assert study.cells[0].seeds[0].result.steps == 480
+
+
+def test_an_agent_file_that_no_node_can_see_is_sent_to_them(address, seen_only_here):
+    file = shutil.copy(own_parts.__file__, seen_only_here / "mine.py")
+    resolver = Resolver({"coin": f"{coins.FILE}:fair"}, {"mine": f"{file}:flat"})
+    design = read_design({"tasks": ["coin"], "agents": ["mine"], "seeds": 1, "steps": 800})
+    study = run_study(prepare(design, resolver, "default", Layer()), resolver, Where(ray=address))
+    assert (study.failures, study.cells[0].scores().tolist()) == ([], [1])
 
 
 def test_a_node_that_cannot_see_the_folder_is_named(address, seen_only_here):

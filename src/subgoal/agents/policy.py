@@ -99,6 +99,7 @@ class Policy:
         return self._rows.copy()
 
     def restore(self, snapshot: np.ndarray) -> None:
+        """Go back to the memory and the open option of a `snapshot`."""
         if np.shape(snapshot)[1:] != self._rows.shape[1:]:
             raise UsageError("This snapshot comes from a different agent.")
         self._rows = np.array(snapshot, np.float32)
@@ -116,9 +117,12 @@ class Policy:
         """The action for one environment.
 
         Args:
+            observation: As the environment gave it.
+            info: From `Task.make_env`'s environment, for the goals' tests and any action mask.
             steer: Sees each goal choice and returns the goal to pursue in its place.
-            reached: The goals that hold now. If given, the task's own tests are not run, and
-                `failed` and `available` (by default, every goal) stand in for the others.
+            reached: The goals that hold now. If given, the task's own tests are not run.
+            failed: With `reached`, the goals that have failed.
+            available: With `reached`, the goals on offer; by default all.
         """
         told = {"reached": reached, "failed": failed, "available": available}
         return self._act([observation], [info or {}], [None if reached is None else told], steer)[0]
@@ -132,7 +136,10 @@ class Policy:
         failed: Sequence[Collection[str]] | None = None,
         available: Sequence[Collection[str]] | None = None,
     ) -> list[Any]:
-        """`act` for several environments, each with a memory of its own."""
+        """`act` for several environments, each with a memory of its own.
+
+        Each of `observations`, `infos`, `reached`, `failed` and `available` has an entry for each.
+        """
         given = {"reached": reached, "failed": failed, "available": available}
         count, lists = len(observations), {k: v for k, v in given.items() if v is not None}
         infos = [{}] * count if infos is None else infos
@@ -144,7 +151,7 @@ class Policy:
         return self._act(observations, infos, told, None)
 
     def finish(self, observation: Any, info: Info) -> str | None:
-        """How the open option ends, given the episode's last step."""
+        """How the open option ends, given the episode's last `observation` and `info`."""
         parts, signals = self._read([observation], [info], [None], ended=True)
         (answer,) = self._ask(parts, signals, [NOTHING_IMPOSED] * len(self._menus))
         return Ending(answer.endings[0]).word if self._menus else None

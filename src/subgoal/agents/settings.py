@@ -123,6 +123,10 @@ def expand_components(values: Mapping[str, Any]) -> dict[str, Any]:
     expanded: dict[str, Any] = {}
     for key, value in values.items():
         section, _, name = key.partition(".")
+        if name == "reward" and is_code(value):
+            raise UsageError(
+                f"{key} names one of the task's rewards. Give yours as {section}.shaping."
+            )
         if name in SLOTS and isinstance(value, Component | functools.partial):
             ready = isinstance(value, Component)
             value, own = (type(value), vars(value)) if ready else (value.func, value.keywords)  # type: ignore[union-attr]

@@ -53,7 +53,7 @@ class Level(eqx.Module):
             memory = settings.memory(features, settings.memory_size, key=next(keys))
             features = settings.memory_size + features * settings.bypass
         heads = self.learner.heads(next(keys), features, self.spec)
-        return Network(Modules(encoder, memory, heads), settings.bypass)
+        return Network(Modules(encoder, memory, heads), settings.bypass, settings.memory_size)
 
 
 class AgentSpec(eqx.Module):

@@ -49,19 +49,21 @@ def print_results(results: Sequence[SeedResult], max_steps: int, mode: str = "Gr
 
 def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     """Choices that make no sense point at the meta-controller; timeouts, at the controller."""
+    from subgoal.training.evaluation import mean_diagnosis  # `--help` needs no JAX.
+
     hierarchy = any(goal.chosen for result in results for goal in result.goals)
     options = ("chosen", *_SHARES, "moves") if hierarchy else ()
     levels = ("level",) if any(goal.level > 1 for goal in results[0].goals) else ()
     fields = (*levels, *options, "met", "repeats", "return_after")
     rows = []
-    for per_seed in zip(*(result.goals for result in results), strict=True):
-        means = {field: _mean([getattr(goal, field) for goal in per_seed]) for field in fields}
-        if per_seed[0].goal == OWN_GOAL:
+    for goal in mean_diagnosis(results):
+        means = {field: getattr(goal, field) for field in fields}
+        if goal.goal == OWN_GOAL:
             means["met"] = None
         cells = [
             format_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields
         ]
-        rows.append((per_seed[0].goal, *cells))
+        rows.append((goal.goal, *cells))
     print_table(("goal", *(field.replace("_", " ") for field in fields)), rows)
 
 

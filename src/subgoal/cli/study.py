@@ -102,7 +102,7 @@ def print_study(result: Study, json: bool) -> None:
 
 
 def _print_findings(result: Study) -> None:
-    from subgoal.reports.document import show
+    from subgoal.runs.document import show
     from subgoal.studies.write_up.conclusion import conclude
     from subgoal.studies.write_up.tables import results_table
 

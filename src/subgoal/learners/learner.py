@@ -69,14 +69,20 @@ class Learner(Component):
     """Whether `logits` are a distribution, whose samples may earn more than its mode."""
 
     def sampler(self, spec: LevelSpec) -> Sampler:
-        """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level of these sizes."""
+        """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level with this `spec`."""
         return Rollouts(spec.period)
 
     def check(self, spec: LevelSpec, section: str) -> None:
-        """Raise `UsageError` if it cannot serve this level, whose settings are under `section`."""
+        """Raise `UsageError` if it cannot serve a level with this `spec`, set under `section`."""
 
     def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> PyTree:
-        """The layers that follow the encoder and the memory, and take so many `features`."""
+        """The layers that follow the encoder and the memory, as any tree.
+
+        Args:
+            key: To draw their weights.
+            features: The size of their input.
+            spec: The level's sizes.
+        """
         keys, goals = keys_from(key), len(spec.goals)
         shapes = (goals, spec.distribution.outputs), (goals,)
         return ActorCriticHeads(
@@ -84,11 +90,21 @@ class Learner(Component):
         )
 
     def init(self, params: Network, spec: LevelSpec) -> PyTree:
-        """The first `TrainState.learner_state`, as any tree of arrays."""
+        """The first `TrainState.learner_state`, as any tree of arrays.
+
+        Args:
+            params: The first weights.
+            spec: The level's sizes.
+        """
         return None
 
     def logits(self, heads: Any, features: Array) -> Float[Array, "... goals outputs"]:
-        """The parameters of `spec.distribution` for each goal. Greedy play takes their mode."""
+        """The parameters of the level's distribution, for each goal. Greedy play takes its mode.
+
+        Args:
+            heads: As the method `heads` made them.
+            features: With any leading axes.
+        """
         return heads.policy(features)
 
     def explore(self, logits: Float[Array, " outputs"], progress: Progress | None) -> Array:
@@ -100,32 +116,41 @@ class Learner(Component):
         return {}
 
     def recall(self, state: TrainState, trace: Transition, key: PRNGKeyArray) -> Transition:
-        """The sampled traces, with any others that it has kept. `update` gets the same `key`."""
+        """The sampled `trace`, with any others kept in `state`. `update` gets the same `key`."""
         return trace
 
     @abstractmethod
     def update(
         self, state: TrainState, batch: Batch, key: PRNGKeyArray
     ) -> tuple[TrainState, Metrics]:
-        """Take one update from a batch. Returns the new state and its metrics."""
+        """Take one update. Returns the new state and its metrics.
+
+        Args:
+            state: The weights, the optimiser's state and its own.
+            batch: From its sampler, with rewards.
+            key: Differs for each update.
+        """
 
     def eval_params(self, state: TrainState) -> Network:
-        """The network to evaluate and to use."""
+        """The network in `state` to evaluate and to use."""
         return state.params
 
     def features(self, params: Network, batch: Batch) -> Float[Array, "rows batch features"]:
-        """The heads' input along the batch's whole trace."""
+        """The heads' input along the whole trace of `batch`, under `params`."""
         memory = jax.tree.map(lambda leaf: leaf[0], batch.trace.memory)
         return params.unroll(memory, batch.inputs, batch.trace.first)
 
     def evaluate(self, params: Network, batch: Batch) -> tuple[Array, Any]:
-        """With the default heads, the masked logits and the values along the whole trace."""
+        """With the default heads in `params`: masked logits, and values, for `batch.trace`."""
         heads, features = params.heads, self.features(params, batch)
         logits = mask_logits(self.logits(heads, features), batch.trace.available)
         return logits, None if heads.value is None else heads.value(features)
 
     def make_optimiser(self, learning_rate: Any) -> optax.GradientTransformation:
-        """It gets all weights as one vector, which compiles to far fewer kernels."""
+        """The optimiser, for one step at this `learning_rate`.
+
+        It gets all weights as one vector, which compiles to far fewer kernels.
+        """
         adam = self.optimiser == "adam"
         return optax.chain(
             optax.clip_by_global_norm(jnp.where(self.max_gradient > 0, self.max_gradient, jnp.inf)),

@@ -11,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PyTree
 
+from subgoal.errors import UsageError
 from subgoal.networks.encoder import Encoder
 from subgoal.networks.inputs import Inputs
 from subgoal.networks.memory import Memory
@@ -28,10 +29,17 @@ class Network(Filtered):
 
     bypass: bool = eqx.field(static=True)
     """Whether the heads see the memory's input beside its output."""
+    memory_size: int = eqx.field(static=True)
 
-    def __init__(self, modules: Modules, bypass: bool) -> None:
+    def __init__(self, modules: Modules, bypass: bool, memory_size: int) -> None:
         super().__init__(modules)
-        self.bypass = bypass
+        self.bypass, self.memory_size = bypass, memory_size
+        for path, leaf in jax.tree.leaves_with_path(self.weights):
+            if leaf.dtype.kind != "f":
+                raise UsageError(
+                    f"The weight {jax.tree_util.keystr(path)[1:]} is {leaf.dtype}. Every array in "
+                    "a network is learned, so make it real floats; or else a tuple."
+                )
 
     @property
     def heads(self) -> Any:
@@ -46,10 +54,21 @@ class Network(Filtered):
     def step(self, state: PyTree, inputs: Inputs) -> tuple[PyTree, Float[Array, " features"]]:
         """One step in one environment. The features start with the memory's output."""
         encoder, memory, _ = self.tree
+        if (shape := jnp.shape(encoded := encoder(inputs))) != (encoder.size,):
+            raise UsageError(
+                f"{type(encoder).__name__} gives features of shape {shape}, and its `size` is "
+                f"{encoder.size}. Make it give a vector of that size."
+            )
         if memory is None:
-            return None, encoder(inputs)
-        state, output = memory(state, encoded := encoder(inputs))
-        return state, self._features(output, encoded)
+            return None, encoded
+        result = memory(state, encoded)
+        given, wanted = jax.tree.map(_type_of, (result, (state, jnp.zeros(self.memory_size))))
+        if given != wanted:
+            raise UsageError(
+                f"{type(memory).__name__} has to return the next state and an output, as {wanted}. "
+                f"It gives {given}."
+            )
+        return result[0], self._features(result[1], encoded)
 
     def unroll(
         self, state: PyTree, inputs: Inputs, is_first: Bool[Array, "time batch"]
@@ -65,3 +84,7 @@ class Network(Filtered):
 
     def _features(self, output: Array, encoded: Array) -> Array:
         return jnp.concatenate([output, encoded], axis=-1) if self.bypass else output
+
+
+def _type_of(array: Array) -> str:
+    return f"{jnp.result_type(array)}{list(jnp.shape(array))}"

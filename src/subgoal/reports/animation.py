@@ -24,9 +24,15 @@ _COMMENT = b"Written by subgoal watch"
 def watch(
     run: Run, out: str | Path | None = None, seed: int | None = None, env_seed: int = 0
 ) -> Path:
-    """Write one greedy episode as a GIF; by default, `episode.gif` in the run folder.
+    """Write one greedy episode as a GIF, and return its path.
 
     A long episode shows only every second frame, or every fourth, and so on.
+
+    Args:
+        run: From `train` or `load`.
+        out: By default, `episode.gif` in the run folder.
+        seed: A trained seed; by default the first.
+        env_seed: Of the environment's reset.
     """
     path, policy = Path(out or run.path / "episode.gif").expanduser(), run.policy(seed)
     if path.exists() and not _is_ours(path):

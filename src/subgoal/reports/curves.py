@@ -3,7 +3,6 @@
 import io
 import math
 import textwrap
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from subgoal.reports.document import Picture
-from subgoal.runs.plotting import own_style
+from subgoal.runs.document import Picture
+from subgoal.runs.plotting import own_style, printable
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 """Okabe and Ito's, which stay apart for colour-blind readers."""
@@ -63,8 +62,7 @@ def draw_panels(
     }
     drawn = {curve.name for panel in panels for curve in panel.curves}
     entries = [(n, style) for n, style in styles.items() if n in drawn] + list(dashes.items())
-    with own_style(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with own_style(_STYLE):
         figure = Figure(layout="constrained")
         for number, panel in enumerate(panels):
             axes = figure.add_subplot(rows, columns, number + 1)
@@ -96,7 +94,7 @@ def _draw_panel(
             alpha=min(0.18, 0.5 / len(panel.curves)),
             lw=0,
         )
-    axes.set_title(textwrap.fill(_printable(panel.title), 44), fontsize=10)
+    axes.set_title(textwrap.fill(printable(panel.title), 44), fontsize=10)
     axes.set(xlabel=panel.unit, xlim=(0, None))
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -106,7 +104,7 @@ def _draw_panel(
 def _add_legend(figure: Figure, entries: Sequence[tuple[str, Any]], width: float) -> float:
     """Returns the height that it needs."""
     letters = int(width * _LETTERS_PER_INCH)
-    labels = [textwrap.fill(_printable(name), letters) for name, _ in entries]
+    labels = [textwrap.fill(printable(name), letters) for name, _ in entries]
     columns = max(1, letters // (max(map(len, labels)) + 6))
     rows = math.ceil(len(labels) / columns)
     handles = [Line2D([], [], **style) for _, style in entries]
@@ -118,8 +116,3 @@ def _add_legend(figure: Figure, entries: Sequence[tuple[str, Any]], width: float
         frameon=False,
     )
     return _LEGEND_ROW_INCHES * (rows + sum(label.count("\n") for label in labels))
-
-
-def _printable(text: str) -> str:
-    """SVG has no way to hold a control character."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -59,6 +59,8 @@ class GivenRoute(msgspec.Struct):
 
 
 class Check(msgspec.Struct):
+    """What `check` found. In a notebook it shows as tables."""
+
     task: str
     observation: dict[str, str]
     """How each part is read."""
@@ -74,6 +76,11 @@ class Check(msgspec.Struct):
     findings: list[Finding]
     solution: GivenRoute | None
 
+    def _repr_html_(self) -> str:
+        from subgoal.runs.display import show_check  # Matplotlib is slow to import.
+
+        return show_check(self)
+
 
 def check(
     task: str | Path | Task,
@@ -87,9 +94,16 @@ def check(
     """Play a task at random for a few seconds, and report on its spaces and goals.
 
     Args:
-        agent: With `settings`, the agent whose need of memory is worked out.
+        task: A `Task`, a built-in name, a Gymnasium id, or `path/to/file.py:name`.
+        agent: The agent whose training is rehearsed, and whose need of memory is worked out.
         goals: A goals file, to check in place of the task's own goals.
-        actions: A known solution, played from a reset with `seed`, to see which goals fire when.
+        settings: Changes to that agent, and to a built-in task.
+        actions: A known solution, to see which goals fire when.
+        seed: Of the reset from which those are played.
+
+    Example:
+        >>> subgoal.check("corridor").features
+        7
     """
     found = with_goals(find_task(task, section(flatten(settings or {}), "task")), goals)
     spec, step_seconds = infer_spec(dataclasses.replace(found, goals=()))

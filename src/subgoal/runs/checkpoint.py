@@ -44,7 +44,7 @@ class Metadata(msgspec.Struct):
 
 def most_seeds(shapes: State) -> int:
     """Each tensor is named twice in the header: for its place, and for its checksum."""
-    entries = sum(2 * len(name) + _BYTES_PER_NAME for name in _named(shapes, 10_000))
+    entries = sum(2 * len(name) + _BYTES_PER_NAME for name in tensor_names(shapes, 10_000))
     return _LONGEST_HEADER // (entries + _BYTES_PER_SEED)
 
 
@@ -56,7 +56,7 @@ def save(folder: Path, states: Mapping[int, State], metadata: Metadata) -> None:
                 f"The weights of seed {seed} became NaN. The last good checkpoint stays. "
                 "Lower the learning rate, or scale the rewards down."
             )
-        named = _named(state, seed).items()
+        named = tensor_names(state, seed).items()
         tensors |= {name: _storable(leaf) for name, leaf in named}
     checksums = {name: zlib.crc32(tensor.data) for name, tensor in tensors.items()}
     header = {"bookmark": metadata, "checksums": checksums}
@@ -100,7 +100,7 @@ class Checkpoint:
         """
         stored = self._stored if self.has_episodes else migration.OldTensors(self._stored, agent)
         leaves = []
-        for name, expected in _named(like, seed).items():
+        for name, expected in tensor_names(like, seed).items():
             tensor = self._fitting(name, stored(name), expected)
             if to_device:
                 tensor = jax.device_put(tensor, may_alias=False).block_until_ready()
@@ -143,7 +143,7 @@ def _storable(leaf: Any) -> np.ndarray:
     return array if array.dtype.type.__module__ == "numpy" else array.view(f"u{array.itemsize}")
 
 
-def _named(state: State, seed: int) -> dict[str, Any]:
+def tensor_names(state: State, seed: int) -> dict[str, Any]:
     """In the order of its leaves. Sections have names of their own, so that the code around them
     may change. Within one, a name follows the fields of the records and layers that it holds."""
     (own_seed, progress, buffers, carry), named = state.experience, {}

@@ -1,12 +1,13 @@
 """The learning curve in a run folder."""
 
 import io
+from typing import Any, Literal
 
 import numpy as np
 
 from subgoal.runs import folder
 from subgoal.runs.outputs import save_outputs
-from subgoal.runs.plotting import own_style
+from subgoal.runs.plotting import own_style, printable
 from subgoal.runs.run import Run
 
 _WINDOW = 100
@@ -28,8 +29,12 @@ def by_seed(table: dict[str, np.ndarray], *names: str) -> list[tuple[np.ndarray,
     return list(zip(*split, strict=True)) if len(table["seed"]) else []
 
 
-@own_style()
 def draw_curve(run: Run) -> None:
+    save_outputs(run.path, {folder.CURVE: curve_picture(run, "png")})
+
+
+@own_style()
+def curve_picture(run: Run, kind: Literal["png", "svg"]) -> bytes:
     from matplotlib.figure import Figure  # It takes half a second to import.
     from matplotlib.ticker import EngFormatter
 
@@ -48,10 +53,13 @@ def draw_curve(run: Run) -> None:
         greedy["steps"], greedy["return"], "o", color=_GREEDY, alpha=faint, ms=4, label="greedy"
     )
     seeds = f"{len(run.seeds)} seed{'s' * (len(run.seeds) > 1)}"
-    axes.set_title(f"{run.manifest.agent} on {run.manifest.task}, {seeds}", parse_math=False)
+    axes.set_title(
+        printable(f"{run.manifest.agent} on {run.manifest.task}, {seeds}"), parse_math=False
+    )
     axes.set(xlabel="steps", ylabel="return", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False, loc="lower right")
-    figure.savefig(picture := io.BytesIO(), format="png", pil_kwargs={"compress_level": 1})
-    save_outputs(run.path, {folder.CURVE: picture.getvalue()})
+    quickly: Any = {"pil_kwargs": {"compress_level": 1}} if kind == "png" else {}
+    figure.savefig(picture := io.BytesIO(), format=kind, **quickly)
+    return picture.getvalue()

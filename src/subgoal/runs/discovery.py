@@ -56,9 +56,15 @@ def discover(
     """Explore a task, ignoring any goals that it has, and propose some.
 
     Args:
+        task: A `Task`, a built-in name, a Gymnasium id, or `path/to/file.py:name`.
         out: The goals file to write. One that has been edited is never replaced.
         steps: Moves to explore for, 20,000 by default.
+        seed: Of the exploration.
         settings: Those of a built-in task, such as `{"task.goals": 3}`.
+
+    Example:
+        >>> found = subgoal.discover("Taxi-v4")
+        >>> run = subgoal.train("Taxi-v4", goals=found.goals, steps=1_000)
     """
     path = None if out is None else Path(out).expanduser()
     if path:

@@ -30,6 +30,10 @@ def explain(
         seed: Selects a trained seed; by default the first.
         episodes: The machine is built from this many, 200 by default, and tested on as many more.
         level: Which level, where the controller is 1; by default the top.
+
+    Example:
+        >>> subgoal.explain(subgoal.train("corridor")).needs_memory
+        True
     """
     count = whole_number("episodes", EPISODES if episodes is None else episodes, 1, _MAX_EPISODES)
     run = reopened(run, task)

@@ -4,20 +4,24 @@ Opening one changes nothing. Training it on writes today's format, and keeps the
 and description beside the new.
 """
 
+from __future__ import annotations
+
 import re
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
-from subgoal.agents.spec import AgentSpec, Level
 from subgoal.errors import UsageError
-from subgoal.learners.spec import Progress
 from subgoal.runs.files import replacing
 from subgoal.settings.parsing import flatten, read_text, read_toml
+
+if TYPE_CHECKING:
+    from subgoal.agents.spec import AgentSpec, Level
 
 _OLD_NAMES = {
     r"level-(\d+)/": lambda found: f"learning/{int(found[1]) - 1}/",
@@ -148,12 +152,15 @@ class OldTensors:
         """What passing over a named goal will cost again, though the row has paid it already."""
         if not level.reward.chooses_own_goal:
             return 0
-        counts = (self._stored(f"{seed}/experience/progress/{name}") for name in Progress._fields)
+        names = ("steps", "reliability", "practised", "largest_reward")
+        progress: Any = SimpleNamespace(
+            **{n: self._stored(f"{seed}/experience/progress/{n}") for n in names}
+        )
         offered = np.take_along_axis(
             old("available"), old("teaches").argmax(-1)[..., None, None], -2
         )
         passed_over = offered[..., 0, :-1].any(axis=-1) & (old("choice") == offered.shape[-1] - 1)
-        cost = float(level.reward.schedules(Progress(*counts))["reluctance"])
+        cost = float(level.reward.schedules(progress)["reluctance"])
         return cost * np.roll(passed_over, 1, axis=0 if rows.endswith("/rows/") else 1)
 
 

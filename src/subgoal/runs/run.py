@@ -106,6 +106,7 @@ class Run:
 
     @property
     def task(self) -> Task:
+        """The task. One of your own has to be given to `load`."""
         if self.known_task is None:
             raise UsageError(
                 f"{self.path} was trained on your own task, and a run folder holds no code. "
@@ -129,7 +130,11 @@ class Run:
         return self.manifest.parameters or self.agent.count_weights()
 
     def metrics(self, columns: Sequence[str] | None = None) -> dict[str, np.ndarray]:
-        """One entry per training episode, by column. `pandas.DataFrame` takes it as it is."""
+        """One entry per training episode, by column. `pandas.DataFrame` takes it as it is.
+
+        Args:
+            columns: Read only these, which is quicker for a long run.
+        """
         return self._table(METRICS, columns)
 
     def evaluations(self) -> dict[str, np.ndarray]:
@@ -147,9 +152,19 @@ class Run:
     def policy(
         self, seed: int | None = None, sample: bool = False, sample_seed: int | None = None
     ) -> Policy:
-        """The agent of one trained seed; by default the first.
+        """The trained agent, to use one step at a time.
 
-        With `sample` it draws its choices, afresh unless a `sample_seed` is given.
+        Args:
+            seed: A trained seed; by default the first.
+            sample: Draw the choices, and not take the likeliest.
+            sample_seed: Makes those draws repeat. Without it they differ each time.
+
+        Example:
+            >>> run = subgoal.train("corridor")
+            >>> policy, env = run.policy(), run.task.make_env()
+            >>> observation, info = env.reset()
+            >>> env.action_space.contains(policy.act(observation, info))
+            True
         """
         if sample_seed is not None:
             sample_seed = whole_number("sample_seed", sample_seed, 0, 2**63)
@@ -167,7 +182,14 @@ class Run:
         env_seed: int = 0,
         sample_seed: int | None = None,
     ) -> Episode:
-        """One episode, step by step, with goals and why each option ended."""
+        """One episode, step by step, with goals and why each option ended.
+
+        Args:
+            seed: A trained seed; by default the first.
+            sample: Draw the choices, and not take the likeliest.
+            env_seed: Of the environment's reset.
+            sample_seed: Makes those draws repeat. Without it they differ each time.
+        """
         with closing(self.task.make_env()) as env:
             return play(self.policy(seed, sample, sample_seed), self.task, env, env_seed)
 
@@ -178,10 +200,14 @@ class Run:
         order: Sequence[str] | None = None,
         progress: bool = False,
     ) -> list[SeedResult]:
-        """Every seed on fresh episodes: 1,000, or 100 if the environment is slow.
+        """Every seed on fresh episodes.
 
-        With an `order` of goals the controller plays alone. It pursues each until it is reached,
-        and then the task's own reward if it has learned to, or else the last goal.
+        Args:
+            episodes: By default 1,000, or 100 if the environment is slow.
+            sample: Draw the choices, and not take the likeliest.
+            order: Goals for the controller to play alone. It pursues each until it is reached, and
+                then the task's own reward if it has learned to, or else the last goal.
+            progress: Print lines on standard error.
         """
         mode = EvaluationMode(sample, () if order is None else self._number_goals(order))
         seconds = infer_spec(self.task).step_seconds
@@ -229,9 +255,10 @@ class Run:
 
     @cached_property
     def _learned(self) -> State:
-        """The shapes of a state, without its buffers and episodes."""
+        """The shapes of a state, without its buffers, episodes and rewards."""
         levels, experience, _ = state_shapes(self.agent)
-        return State(levels, experience._replace(buffers=(), carry=None), None)  # type: ignore[arg-type]
+        learned = tuple(level and level._replace(reward_state=None) for level in levels)
+        return State(learned, experience._replace(buffers=(), carry=None), None)  # type: ignore[arg-type]
 
     def _table(self, name: str, only: Sequence[str] | None = None) -> dict[str, np.ndarray]:
         with Checkpoint(self.path) as saved:
@@ -253,8 +280,8 @@ def load(
         agent: As `train` takes it, if the run has an encoder, a memory or a learner of your own.
 
     Example:
-        >>> run = subgoal.load("runs/corridor")
-        >>> run.evaluate(episodes=10)[0].mean_return
+        >>> path = subgoal.train("corridor").path
+        >>> subgoal.load(path).evaluate(episodes=10)[0].mean_return
         1.0
     """
     own = None if agent is None else find_agent(agent)

@@ -44,19 +44,28 @@ def train(
     callback: Callback | None = None,
     progress: bool = True,
 ) -> Run:
-    """Train seeds `seed` to `seed + seeds - 1`, and evaluate them.
+    """Train an agent on a task, evaluate it, and save it in a run folder.
 
     Args:
         task: A `Task`, a built-in name, a Gymnasium id, or `path/to/file.py:name`.
+        agent: A stock agent's name, an `Agent`, or `path/to/file.py:name`.
         steps: The budget per seed, in moves. Give this or `episodes`, or neither for the default.
-        goals: A goals file, or the `goals` of a discovery, in place of the task's own.
-            The run keeps them, so they need not be given again.
+        episodes: The budget per seed, in episodes.
+        seed: The first seed.
+        seeds: How many seeds to train, counting up from that.
+        goals: A goals file, or the `goals` of a discovery, in place of the task's own. The run
+            keeps them, so they need not be given again.
         settings: Changes to the agent, such as `{"meta.learning_rate": 3e-4}`.
-        out: The run folder. If it already holds this run, training resumes or extends it.
-            By default, a new folder under `runs/`.
+        out: The run folder. If it already holds this run, training resumes or extends it. By
+            default, a new folder under `runs/`.
         target: Stop a seed once its greedy return reaches this.
         callback: Gets each seed's `Status` as training goes; returning True stops that seed.
         progress: Show a progress bar on standard error.
+
+    Example:
+        >>> run = subgoal.train("corridor", out="runs/corridor")
+        >>> run.summary.seeds[0].mean_return
+        1.0
     """
     path = None if out is None else Path(out).expanduser()
     if goals is None and path and checkpoint.find(path):

@@ -1,5 +1,7 @@
 """The settings of training and of a run. A level's are in `agents`, and a learner has its own."""
 
+import copyreg
+import functools
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -10,6 +12,10 @@ LONGEST_EPISODE = 10_000_000
 def about(description: str, **bounds: Any) -> Meta:
     """A setting's help. Other libraries' names for it go last, in brackets, which finds it too."""
     return Meta(description=description, **bounds)
+
+
+# A user's learner inherits these, and is sent to workers by value.
+copyreg.pickle(Meta, lambda meta: (functools.partial(Meta, **dict(meta.__rich_repr__())), ()))
 
 
 class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

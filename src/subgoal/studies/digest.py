@@ -4,6 +4,7 @@ A study keeps one in each run folder. It marks the run as finished, and spares a
 and its report from reading millions of episodes again.
 """
 
+import itertools
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +21,7 @@ from subgoal.training.evaluation import SeedResult
 DIGEST = "digest.json"
 MARKS = 200
 """Points spread evenly over the budget, at which training is summed up."""
+LEARNING_MARKS = 40
 WINDOW = 100
 GREEDY_METRICS = ("return", "success")
 
@@ -38,6 +40,8 @@ class SeedDigest(msgspec.Struct):
     window: int
     greedy: dict[str, Numbers]
     """The short evaluations: their steps, episodes, seconds and scores."""
+    learning: dict[int, dict[str, Numbers]] = {}
+    """By level, each column of `learning.csv` at `LEARNING_MARKS` points."""
 
     def score(self, metric: str, measure: Measure, unit: str, share: float, at: float) -> float:
         """After `share` of the budget, which is `at` of `unit`. NaN if there is none."""
@@ -101,7 +105,12 @@ class Digest(msgspec.Struct):
 
 def make_digest(run: Run, request: Request) -> Digest:
     summary = run.summary
-    tables = (run.metrics(["steps", *request.metrics]), run.evaluations(), run.timing())
+    tables = (
+        run.metrics(["steps", *request.metrics]),
+        run.evaluations(),
+        run.timing(),
+        run.learning_metrics(),
+    )
     seeds = [
         _digest_seed(result, request, *(_rows_of(result.seed, table) for table in tables))
         for result in summary.seeds
@@ -128,6 +137,7 @@ def _digest_seed(
     metrics: dict[str, np.ndarray],
     evaluations: dict[str, np.ndarray],
     timing: dict[str, np.ndarray],
+    learning: dict[str, np.ndarray],
 ) -> SeedDigest:
     ended_at = metrics["steps"]
     marks = np.arange(1, MARKS + 1) * request.budget / MARKS
@@ -158,4 +168,17 @@ def _digest_seed(
         recent={name: at_marks(moving_average(metrics[name], window)) for name in names},
         window=window,
         greedy=greedy | {"seconds": seconds_at(evaluations["steps"])},
+        learning=_digest_learning(learning, request),
     )
+
+
+def _digest_learning(
+    table: dict[str, np.ndarray], request: Request
+) -> dict[int, dict[str, Numbers]]:
+    marks = np.arange(1, LEARNING_MARKS + 1) * request.budget / LEARNING_MARKS
+    found: dict[int, dict[str, Numbers]] = {}
+    for level, name in itertools.product(np.unique(table["level"]).tolist(), list(table)[5:]):
+        if (known := (table["level"] == level) & np.isfinite(table[name])).any():
+            curve = np.interp(marks, table[request.unit][known], table[name][known])
+            found.setdefault(level, {})[name] = [float(f"{value:.4g}") for value in curve]
+    return found

@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from subgoal.errors import UsageError
-from subgoal.reports.document import Picture
 from subgoal.runs import folder
+from subgoal.runs.document import Picture
 from subgoal.studies.answer import answer
 from subgoal.studies.cells import Cell
 from subgoal.studies.claims import Judgement, judge_claim
@@ -58,6 +58,11 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({str(self.path)!r})"
 
+    def _repr_html_(self) -> str:
+        from subgoal.studies.write_up.report import show_study  # That imports this module.
+
+        return show_study(self)
+
     @cached_property
     def standings(self) -> dict[str, list[Standing]]:
         """For each problem, its cells from the best down."""
@@ -65,13 +70,16 @@ class Study:
 
     @cached_property
     def claims(self) -> list[Judgement]:
+        """The verdict on each of the design's claims."""
         return [judge_claim(claim, self.design, self.cells) for claim in self.design.claims]
 
     @property
     def answer(self) -> str | None:
+        """One sentence on whether the things that the claims are `about` helped."""
         return answer(self.claims)
 
     def to_dict(self) -> dict[str, Any]:
+        """As plain data, which `--json` prints."""
         standings = {s.result.cell.folder: s for ranked in self.standings.values() for s in ranked}
         cells = [
             result.to_dict() | {"statistics": standings[result.cell.folder].to_dict()}
@@ -125,7 +133,11 @@ def _holds_runs(path: Path) -> bool:
 
 
 def load_study(path: str | Path) -> Study:
-    """Open a study's folder, finished or not."""
+    """Open a study's folder, finished or not.
+
+    Args:
+        path: The folder.
+    """
     path = Path(path).expanduser()
     if not is_study(path):
         raise UsageError(f"{path} is not a study's folder: it has no {STUDY}. Check the path.")

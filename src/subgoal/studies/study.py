@@ -43,10 +43,18 @@ def study(
         out: The study's folder. If it already holds runs, only what is missing is trained.
             By default, a new folder under `runs/`.
         scale: "full" also applies the design's `full` table.
-        seeds: This, `steps`, `episodes` and `settings` override the design in every cell.
+        seeds: How many for each cell. This and the next three override the design.
+        steps: The budget per seed, in moves.
+        episodes: The budget per seed, in episodes.
+        settings: Changes to every cell, by dotted key.
         workers: Processes that train; by default enough to fill the cores. 0 trains in this one.
         ray: The address of a Ray cluster to train on, or True to start one on this machine.
         progress: Print a line on standard error as runs end.
+
+    Example:
+        >>> design = {"tasks": ["corridor"], "vary": {"meta.learning_rate": [0.001, 0.003]}}
+        >>> len(subgoal.study(design, seeds=2, episodes=100, workers=0).cells)
+        2
     """
     overrides = make_overrides(seeds, steps, episodes, settings)
     if not isinstance(design, str | Path | Mapping):
@@ -68,7 +76,13 @@ def study(
 
 
 def reproduce(name: str, out: str | Path | None = None, **options: Any) -> Study:
-    """Run a published experiment, and judge its claims. `options` are those of `study`."""
+    """Run a published experiment, and judge its claims.
+
+    Args:
+        name: One of those that `subgoal list` shows.
+        out: The study's folder. By default, a new folder under `runs/`.
+        options: The keywords of `study`.
+    """
     if name not in (known := experiments()):
         raise unknown("experiment", name, known)
     return study(known[name], out, **options)

@@ -35,13 +35,16 @@ class JaxEnv(ABC):
     """Episodes are truncated after this many moves."""
 
     @abstractmethod
-    def reset(self, key: PRNGKeyArray) -> PyTree: ...
+    def reset(self, key: PRNGKeyArray) -> PyTree:
+        """A first state, drawn with `key`."""
 
     @abstractmethod
-    def step(self, state: PyTree, action: Array, key: PRNGKeyArray) -> Outcome: ...
+    def step(self, state: PyTree, action: Array, key: PRNGKeyArray) -> Outcome:
+        """What `action` leads to from `state`, with any chance drawn from `key`."""
 
     @abstractmethod
-    def observe(self, state: PyTree) -> Any: ...
+    def observe(self, state: PyTree) -> Any:
+        """What the agent sees of `state`."""
 
     def facts(self, state: PyTree) -> dict[str, Any]:
         """The `info` of this state. Named rewards go in a dict under `rewards`."""
@@ -52,6 +55,7 @@ class JaxEnv(ABC):
         return None
 
     def to_gymnasium(self, render_mode: str | None = None) -> gym.Env:
+        """The same environment behind Gymnasium's interface, with that `render_mode`."""
         return GymnasiumWrapper(self, render_mode)
 
 
@@ -64,7 +68,7 @@ class FiniteEnv(JaxEnv):
 
     @abstractmethod
     def outcomes(self, state: PyTree, action: Array) -> Sequence[tuple[ArrayLike, Outcome]]:
-        """What the action can lead to, each with its probability. The list's length is fixed."""
+        """What `action` can lead to from `state`, with probabilities, in a list of fixed length."""
 
     def reset(self, key: PRNGKeyArray) -> PyTree:
         return _draw(self.starts(), key)

@@ -25,7 +25,12 @@ Named = TypeVar("Named", Task, Agent)
 
 
 def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None) -> Task:
-    """The named task. `settings` are the `task.*` keys of a built-in one, without the prefix."""
+    """The `Task` behind a name.
+
+    Args:
+        task: A `Task`, a built-in name, a Gymnasium id, or `path/to/file.py:name`.
+        settings: The `task.*` keys of a built-in one, without that prefix.
+    """
     if isinstance(task, str) and task in TASKS:
         return _built_in(task, build_record(TASKS[task].settings, settings or {}, "task"))
     if isinstance(task, Task):

@@ -96,6 +96,10 @@ class Task:
             then still offered, and choosing it spends a choice without moving.
         steps: The default training budget.
         name: Names the task in run folders and reports.
+
+    Example:
+        >>> row = subgoal.Goal("second row", reached=lambda cell, info: 4 <= cell < 8)
+        >>> run = subgoal.train(subgoal.Task("FrozenLake-v1", [row]), steps=1_000)
     """
 
     env: str | Callable[[], gym.Env] | JaxEnv
@@ -146,11 +150,18 @@ class Task:
         return hasattr(type(self.env), "to_gymnasium")
 
     def truncates(self, flagged: bool, moves: int, limit: int) -> bool:
-        """A JaxEnv's only truncation is its time limit, and the agent's `limit` replaces that."""
+        """Whether an episode is cut after so many `moves`, if the environment `flagged` it or not.
+
+        A JaxEnv's only truncation is its time limit, and the agent's `limit` replaces that.
+        """
         return moves >= limit or (flagged and not self.compiled)
 
     def make_env(self, render_mode: str | None = None) -> gym.Env:
-        """A new environment whose `info` also holds the facts and `previous`."""
+        """A new environment whose `info` also holds the facts and `previous`.
+
+        Args:
+            render_mode: As in Gymnasium, such as "rgb_array".
+        """
         source: Any = self.env
         try:
             if isinstance(source, str):

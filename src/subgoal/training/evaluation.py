@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -178,6 +178,20 @@ def diagnose(column: Mapping[str, np.ndarray], levels: Mapping[str, int]) -> lis
         )
 
     return list(map(one, levels))
+
+
+def mean_diagnosis(results: Sequence[Evaluation]) -> list[GoalDiagnosis]:
+    """Each figure's mean over the seeds that have it."""
+
+    def mean(values: Sequence[float | None]) -> Any:
+        known = [value for value in values if value is not None]
+        return _ratio(sum(known), len(known))
+
+    per_seed = ([msgspec.structs.astuple(goal) for goal in result.goals] for result in results)
+    return [
+        GoalDiagnosis(*seeds[0][:2], *map(mean, list(zip(*seeds, strict=True))[2:]))
+        for seeds in zip(*per_seed, strict=True)
+    ]
 
 
 def _ratio(part: float, whole: float) -> float | None:

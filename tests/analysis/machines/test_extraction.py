@@ -34,7 +34,7 @@ def explain(tmp_path_factory):
         settings = {"run.evaluation_episodes": 1, "run.evaluations": 0}
         out = tmp_path_factory.mktemp(agent)
         run = subgoal.train("corridor", agent=agent, steps=1, settings=settings, out=out)
-        networks = tuple(level and level.network for level in run.train_states())
+        networks = tuple(level and level.params for level in run.train_states())
         return Puppet(run.agent, networks, run.task)
 
     def explain(decide, task="corridor", agent="rh-ppo", episodes=30, **changes):

@@ -117,7 +117,11 @@ class _Contexts:
 
 
 def derive(grammar: Grammar) -> Derivations:
-    """Every derivation. Where outcomes branch, those with the fewest branchings come first."""
+    """Every derivation. Where outcomes branch, those with the fewest branchings come first.
+
+    Args:
+        grammar: From `read_grammar`, `parse_grammar` or `grammar_for`.
+    """
     contexts = _Contexts(grammar)
     waiting: deque[tuple[list[Rule], int]] = deque(([rule], 0) for rule in grammar.rules_of(Start))
     found, steps, branches, complete = [], 0, 0, True
@@ -158,7 +162,12 @@ def _follow(
 
 
 def derives(grammar: Grammar, trajectory: str | Sequence[str]) -> bool:
-    """Whether the grammar has this trajectory among its strings, however many those are."""
+    """Whether the grammar has this trajectory among its strings, however many those are.
+
+    Args:
+        grammar: From `read_grammar`, `parse_grammar` or `grammar_for`.
+        trajectory: States and goals in turn, as a sequence or separated by spaces.
+    """
     symbols, rules = as_trajectory(trajectory), set(grammar.rules)
     contexts, context = _Contexts(grammar), 0
     for at in range(0, len(symbols) - 1, 2):

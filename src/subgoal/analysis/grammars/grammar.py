@@ -91,14 +91,17 @@ class Grammar:
         return "\n".join(spell(rule.tokens()) for rule in self.rules)
 
     def rules_of(self, kind: type[R]) -> list[R]:
+        """The rules of one `kind`, such as `Choose`."""
         return [rule for rule in self.rules if isinstance(rule, kind)]
 
     @cached_property
     def states(self) -> list[str]:
+        """In the order in which the rules name them."""
         return list(dict.fromkeys(state for rule in self.rules for state in states_named(rule)))
 
     @cached_property
     def goals(self) -> list[str]:
+        """In the order in which the rules name them."""
         return list(dict.fromkeys(rule.goal for rule in self.rules if not isinstance(rule, Start)))
 
     @cached_property
@@ -122,6 +125,7 @@ class Grammar:
 
     @property
     def deterministic(self) -> bool:
+        """Whether no state and goal has more than one outcome."""
         return all(len(rules) == 1 for rules in self.outcomes.values())
 
     @property
@@ -133,11 +137,13 @@ class Grammar:
 
     @property
     def kind(self) -> str:
+        """In words, such as "2-recurrent, partial"."""
         words = ["constrained (0-recurrent)" if self.constrained else f"{self.k}-recurrent"]
         words += ["partial"] * self.partial + ["nondeterministic"] * (not self.deterministic)
         return ", ".join(words)
 
     def departures(self) -> Iterator[Violation]:
+        """The rules that the paper's definition forbids."""
         for pair, rules in self.outcomes.items():
             for rule in rules[1:]:
                 where = f", on line {self.lines[rules[0]]}" if self.lines else ""

@@ -42,11 +42,21 @@ def read_rules_or_trajectories(path: str | Path) -> Grammar | dict[int, Trajecto
 
 
 def read_grammar(path: str | Path) -> Grammar:
+    """Read a grammar from a file.
+
+    Args:
+        path: It has one rule to a line.
+    """
     return parse_grammar(read_text(path), str(path))
 
 
 def parse_grammar(text: str, source: str = "The grammar") -> Grammar:
-    """The grammar written in `text`, one rule to a line."""
+    """Read a grammar from a string.
+
+    Args:
+        text: One rule to a line.
+        source: What errors call it.
+    """
     return _grammar(*_split(text, source), source)
 
 

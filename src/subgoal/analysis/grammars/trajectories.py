@@ -57,7 +57,11 @@ def as_trajectory(symbols: str | Iterable[str]) -> Trajectory:
 
 
 def find_clash(trajectories: Iterable[str | Sequence[str]]) -> Clash | None:
-    """The proof that no agent without memory produces these (Theorem 1), if there is one."""
+    """The proof that no agent without memory produces these (Theorem 1), if there is one.
+
+    Args:
+        trajectories: Each is a sequence of names, or a string of them separated by spaces.
+    """
     return _first_clash(list(map(as_trajectory, trajectories)), remember=False)
 
 
@@ -85,7 +89,12 @@ def _first_clash(trajectories: list[Trajectory], remember: bool) -> Clash | None
 def grammar_for(trajectories: Iterable[str | Sequence[str]]) -> Grammar:
     """A grammar that derives the trajectories, with the least possible `k`.
 
-    Each is a sequence of names, or a string of them separated by spaces.
+    Args:
+        trajectories: Each is a sequence of names, or a string of them separated by spaces.
+
+    Example:
+        >>> subgoal.grammar_for(["s3 g6 s6 g5 s5 g6 s6 g0 s0"]).k
+        1
     """
     distinct = list(dict.fromkeys(map(as_trajectory, trajectories)))
     if not distinct:

@@ -46,10 +46,12 @@ class Machine:
 
     @property
     def nodes(self) -> int:
+        """How many it has."""
         return 1 + max(rule.next for rule in self.rules)
 
     @cached_property
     def observed_rules(self) -> list[MachineRule]:
+        """Those that are not guesses."""
         return [rule for rule in self.rules if not rule.guessed]
 
     @cached_property
@@ -65,14 +67,17 @@ class Machine:
         return dict(pair for pair, _ in reversed(counts.most_common()))
 
     def rule(self, node: int, state: str) -> MachineRule:
-        """Where it has seen nothing, it stays and picks what it usually picks in that state."""
+        """What it does at a `node` in a `state`.
+
+        Where it has seen nothing, it stays and picks what it usually picks in that state.
+        """
         if known := self._table.get((node, state)):
             return known
         habit = self._habits.get(state, self._habits[None])
         return MachineRule(node, state, habit, node, guessed=True)
 
     def run(self, states: Iterable[str]) -> Iterator[str]:
-        """The goal that it picks in each state of an episode."""
+        """The goal that it picks in each of an episode's `states`."""
         node = self.start
         for state in states:
             rule = self.rule(node, state)
@@ -86,4 +91,5 @@ class Machine:
         return Machine((*self.observed_rules, *guesses))
 
     def to_dict(self) -> dict[str, Any]:
+        """As plain data."""
         return {"start": self.start, "rules": [rule._asdict() for rule in self.rules]}

@@ -74,6 +74,10 @@ def solve(
         settings: `task.*` keys of a built-in task, such as `{"task.length": 30}`.
         horizon: Choices in an episode, in place of the task's own limit.
         effort: Scales how long a search runs before it settles for bounds.
+
+    Example:
+        >>> subgoal.solve("corridor").optimal
+        1.0
     """
     given = flatten(settings or {})
     for key in given:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from subgoal.reports.document import Interval, show
+from subgoal.runs.document import Interval, show
 from subgoal.studies.claims import describe_score
 from subgoal.studies.findings import Study
 from subgoal.studies.ranking import Standing

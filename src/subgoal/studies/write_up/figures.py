@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subgoal.reports.curves import COLOURS, Curve, Panel, draw_panels
-from subgoal.reports.document import Picture
+from subgoal.runs.document import Picture
 from subgoal.studies.claims import describe_metric
 from subgoal.studies.digest import GREEDY_METRICS, MARKS
 from subgoal.studies.findings import Study
@@ -29,7 +29,7 @@ class _Layout(NamedTuple):
 
 
 def figures(study: Study) -> list[Picture]:
-    layout, design = _lay_out(study), study.design
+    layout, design = lay_out(study), study.design
     shown = [result for panel in layout.panels.values() for result in panel.values()]
     windows = [seed.window for result in shown for seed in result.seeds]
     if not windows:
@@ -48,7 +48,7 @@ def figures(study: Study) -> list[Picture]:
     return list(filter(None, pictures))
 
 
-def _lay_out(study: Study) -> _Layout:
+def lay_out(study: Study) -> _Layout:
     panels: dict[str, dict[str, CellResult]] = defaultdict(dict)
     names, places = {}, defaultdict(list)
     for result in study.cells:

@@ -3,7 +3,7 @@
 import contextlib
 
 from subgoal.errors import SubgoalError
-from subgoal.reports.document import Picture
+from subgoal.runs.document import Picture
 from subgoal.runs.explanation import explain
 from subgoal.runs.run import Run, load
 from subgoal.studies.checking import Resolver

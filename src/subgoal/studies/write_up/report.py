@@ -5,8 +5,8 @@ from pathlib import Path
 
 from subgoal.agents.resolution import AgentSource
 from subgoal.errors import SubgoalError, UsageError
-from subgoal.reports.document import Document, Part, write_document
 from subgoal.runs import folder
+from subgoal.runs.document import Document, Part, in_a_notebook, write_document
 from subgoal.runs.run import Run, reopened
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import recorded_metrics
@@ -17,6 +17,7 @@ from subgoal.studies.scores import CellResult
 from subgoal.studies.write_up import tables
 from subgoal.studies.write_up.conclusion import conclude
 from subgoal.studies.write_up.figures import figures
+from subgoal.studies.write_up.learning import learning_figures, learning_table
 from subgoal.studies.write_up.machines import machine_of
 from subgoal.tasks.task import Task
 
@@ -67,6 +68,7 @@ def write_report(study: Study, memory: Sequence[Part] = ()) -> Path:
         ],
         "Speed of learning": [tables.speed_table(study)],
         "Goals": [tables.goals_table(study)],
+        "Learners": [learning_table(study), *learning_figures(study)],
         "Memory": [*record.machines, *memory],
         "Differences from the publication": [tables.departures_table(study)],
         "Settings and versions": [
@@ -77,6 +79,17 @@ def write_report(study: Study, memory: Sequence[Part] = ()) -> Path:
     }
     write_document(Document(study.design.title, conclude(study), sections), study.report)
     return study.report
+
+
+def show_study(study: Study) -> str:
+    shown = [tables.claims_table(study), tables.failures_table(study), tables.results_table(study)]
+    parts: list[Part] = [
+        *conclude(study),
+        *shown,
+        *figures(study),
+        f"The report is {study.report}.",
+    ]
+    return in_a_notebook(study.design.title, parts)
 
 
 def _as_study(run: Run) -> Study:

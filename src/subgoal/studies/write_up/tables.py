@@ -4,7 +4,7 @@ import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from subgoal.reports.document import Table
+from subgoal.runs.document import Table
 from subgoal.studies.cells import Cell, spell
 from subgoal.studies.claims import LEAST_SHARE, describe_score
 from subgoal.studies.findings import Study
@@ -12,7 +12,7 @@ from subgoal.studies.ranking import Standing
 from subgoal.studies.scores import by_problem, span_of
 from subgoal.studies.statistics import SEEDS_FOR_A_VERDICT, mean
 from subgoal.studies.write_up.conclusion import interval
-from subgoal.training.evaluation import GoalDiagnosis
+from subgoal.training.evaluation import GoalDiagnosis, mean_diagnosis
 
 _MOST_ROWS = 24
 
@@ -173,12 +173,15 @@ def goals_table(study: Study) -> Table:
     def rows() -> Iterator[tuple[object, ...]]:
         for result in (standing.result for standing in by_rank(study)):
             flat = not result.cell.resolved["goals.hierarchy"]
-            for goals in zip(*(seed.result.goals for seed in result.seeds), strict=True):
-                columns = [[getattr(goal, field) for goal in goals] for field in fields]
-                known = [[value for value in each if value is not None] for each in columns]
-                means = [statistics.fmean(values) if values else None for values in known]
-                chosen = None if flat else means[0]
-                yield result.cell.problem, result.cell.entrant, goals[0].goal, chosen, *means[1:]
+            for goal in mean_diagnosis([seed.result for seed in result.seeds]):
+                chosen, *means = (getattr(goal, field) for field in fields)
+                yield (
+                    result.cell.problem,
+                    result.cell.entrant,
+                    goal.goal,
+                    None if flat else chosen,
+                    *means,
+                )
 
     caption = (
         "Means over seeds, in greedy episodes. A goal is chosen so many times in an episode; those "

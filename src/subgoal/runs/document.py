@@ -111,7 +111,9 @@ class Document:
 
 
 def write_document(document: Document, page: Path) -> None:
-    save_outputs(page.parent, document.files() | {page.name: _render(document).encode()})
+    template = _templates().get_template("page.html")
+    html = template.render(document=document, figures=FIGURES, tables=TABLES)
+    save_outputs(page.parent, document.files() | {page.name: html.encode()})
 
 
 def show(value: object) -> str:
@@ -140,9 +142,15 @@ def _is_number(text: str) -> bool:
     return text.lstrip("+-").replace(".", "", 1).isdecimal()
 
 
-def _render(document: Document) -> str:
+def in_a_notebook(title: str, parts: Sequence[Part]) -> str:
+    """HTML with no styles of its own, since those would spread to the whole notebook."""
+    shown = Document(title, [], {title: parts}).shown[title]
+    return _templates().get_template("notebook.html").render(title=title, parts=shown)
+
+
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("subgoal.reports", "."),
+        loader=jinja2.PackageLoader("subgoal.runs", "templates"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -150,5 +158,4 @@ def _render(document: Document) -> str:
     environment.filters["show"] = show
     environment.tests["table"] = lambda part: isinstance(part, Table)
     environment.tests["interval"] = lambda value: isinstance(value, Interval)
-    template = environment.get_template("page.html")
-    return template.render(document=document, figures=FIGURES, tables=TABLES)
+    return environment
