@@ -44,6 +44,10 @@ def stored_state(run, seed=0):
         return saved.read(seed, shapes, run.agent)
 
 
+def transitions_in(buffer):
+    return buffer.unpack(buffer.frames, buffer.fields)
+
+
 def features(parts, observation):
     """What the first layer of a network gets."""
     frames = tuple(Converter(part).read([pick(observation, part.path)]) for part in parts)

@@ -36,10 +36,9 @@ def write(buffer, counts):
 
 def setup(sampler, frames=1):
     spec = LevelSpec(None, 0, (0,), (), InputSpec((), frames, 0), None, ENVS, PERIOD, 99)
-    rings = jax.tree.map(
-        lambda x: jnp.zeros((sampler.capacity(spec), *x.shape), x.dtype), numbered([0, 0])
-    )
-    return spec, ReplayBuffer(rings, jnp.zeros(ENVS, int), jnp.zeros(ENVS, int))
+    one = jax.tree.map(lambda leaf: leaf[0, ...], numbered([0]))
+    shapes = ReplayBuffer.shapes(one, sampler.capacity(spec), ENVS)
+    return spec, jax.tree.map(jnp.zeros_like, shapes)
 
 
 writes = st.lists(st.tuples(st.booleans(), st.booleans()), min_size=1, max_size=60)

@@ -112,7 +112,7 @@ def test_learning_metrics_begin_where_a_stored_run_is_trained_on_and_spare_a_use
 
 
 def test_the_tensors_of_todays_format_keep_their_names_and_order():
-    """A rename that fails this needs a migration. The optimiser's vectors follow the order."""
+    """A rename that fails this needs a migration. Optimisers and buffers follow the order."""
     names = [
         name
         for case in ("restarts", "q")
@@ -122,4 +122,5 @@ def test_the_tensors_of_todays_format_keep_their_names_and_order():
         )
         if "-2/" not in name
     ]
+    names += [*subgoal.Transition._fields, *subgoal.Feedback._fields]
     assert names == STORED.with_name("format-2-tensors.txt").read_text().split()

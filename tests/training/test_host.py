@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import pytest
-from probes import Line, line_task, slow, stored_state, train
+from probes import Line, line_task, slow, stored_state, train, transitions_in
 
 import subgoal
 from subgoal import Goal, Task, TaskError, UsageError
@@ -27,7 +27,7 @@ class InPlace(Line):
 
 def test_an_array_changed_in_place_is_stored_as_it_was():
     run = train(Task(InPlace), "ppo", steps=500)
-    rows = stored_state(run).experience.buffers[0].transitions
+    rows = transitions_in(stored_state(run).experience.buffers[0])
     cells, moves = rows.frames[0][:30, :, 0].argmax(axis=-1), 2 * rows.choice[:29] - 1
     stepped = ~rows.last[:29]
     assert np.array_equal(cells[1:][stepped], np.maximum(cells[:-1] + moves, 0)[stepped])

@@ -6,7 +6,18 @@ import equinox as eqx
 import jax
 import numpy as np
 import pytest
-from probes import Fork, Line, Treadmill, batch_of, fork_task, randomised, slow, stored_state, train
+from probes import (
+    Fork,
+    Line,
+    Treadmill,
+    batch_of,
+    fork_task,
+    randomised,
+    slow,
+    stored_state,
+    train,
+    transitions_in,
+)
 
 from subgoal import Task
 from subgoal.training.learning import update
@@ -68,12 +79,12 @@ def test_truncation_bootstraps_and_termination_does_not(learner, driver, lasts, 
 def test_a_truncated_episode_keeps_its_last_observation_and_a_reset_is_no_step(driver):
     run = train(Task(Treadmill(shows_clock=True)), "ppo", settings("q", driver), steps=100)
     buffer = stored_state(run).experience.buffers[0]
-    trace = jax.tree.map(lambda leaf: leaf[:12, :1], buffer.transitions)
+    trace = jax.tree.map(lambda leaf: leaf[:12, :1], transitions_in(buffer))
     assert trace.frames[0].argmax(axis=-1).ravel().tolist() == [0, 1, 2, 3, 4, 5] * 2
     assert trace.valid.ravel().tolist() == [1, 1, 1, 1, 1, 0] * 2
     assert batch_of(run.agent.levels[0], trace).discount[4].item() == pytest.approx(0.9)
     (result,) = run.summary.seeds
-    assert result.steps == buffer.transitions.feedback.gains[: buffer.written[0]].sum()
+    assert result.steps == transitions_in(buffer).feedback.gains[: buffer.written[0]].sum()
     assert 100 <= result.steps < 100 + 16
     assert set(run.metrics()["length"]) == {5}
 
@@ -145,7 +156,9 @@ def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(a
     run = train("corridor", agent, {"training.envs": 1}, steps=1)
     state, level = stored_state(run), run.agent.levels[1]
     written = np.int32([finished + 1])
-    buffer = jax.device_put(state.experience.buffers[1]._replace(written=written, finished=written))
+    buffer = jax.device_put(
+        dataclasses.replace(state.experience.buffers[1], written=written, finished=written)
+    )
     before, progress = (
         state.levels[1]._replace(cursor=np.int32([0])),
         state.experience.progress_of(run.agent, 1),

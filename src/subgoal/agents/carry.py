@@ -146,6 +146,6 @@ def _endings(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> tuple[Array,
         timeouts = jnp.array([options.timeout(each, agent.goals.timeout, height) for each in own])
         late = above.feedback.moves >= timeouts[goal]
         ending = options.ending(timestep.reached[goal], timestep.failed[goal], cut, late)
-        found.insert(0, ending * above.started)
+        found.insert(0, ending.astype(jnp.int32) * above.started)
         cut = found[0] != Ending.OPEN.value
     return tuple(found)

@@ -1,26 +1,45 @@
 """Where a level keeps its transitions."""
 
-from typing import NamedTuple
+import dataclasses
+import math
+from typing import Any
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from subgoal.learners.transition import Transition
+from subgoal.networks.trees import shapes_of, zeros
 
 
-class ReplayBuffer(NamedTuple):
-    """A ring for each environment. Transitions are addressed by how many came before them."""
+class ReplayBuffer(eqx.Module):
+    """A ring for each environment. Transitions are addressed by how many came before them.
 
-    transitions: Transition
+    A write costs about as much for a flag as for a vector, so fields of one type share an array.
+    """
+
+    frames: tuple[Array, ...]
+    fields: dict[str, Array]
+    """By type, [capacity, envs, width]."""
     written: Int[Array, " envs"]
     finished: Int[Array, " envs"]
     """How many of those belong to episodes that are over."""
+    layout: tuple[Any, Any] = eqx.field(static=True)
+    """The shapes of the fields, and their tree."""
+
+    @staticmethod
+    def shapes(one: Transition, capacity: int, envs: int) -> "ReplayBuffer":
+        leaves, structure = jax.tree.flatten(shapes_of(one._replace(frames=())))
+        rings = shapes_of((one.frames, pack(one)), capacity, envs)
+        return ReplayBuffer(
+            *rings, *shapes_of([zeros("int32")] * 2, envs), (tuple(leaves), structure)
+        )
 
     @property
     def capacity(self) -> int:
-        return len(self.transitions.first)
+        return len(self.fields["bool"])
 
     @property
     def oldest(self) -> Int[Array, " envs"]:
@@ -29,16 +48,21 @@ class ReplayBuffer(NamedTuple):
 
     def append(self, new: Transition, counts: Bool[Array, " envs"]) -> "ReplayBuffer":
         """Add one for each environment where it `counts`, with as many frames as the ring holds."""
-        kept = zip(new.frames, self.transitions.frames, strict=True)
-        new = new._replace(frames=tuple(part[:, -stored.shape[2] :] for part, stored in kept))
-        slots = (self.written % self.capacity, np.arange(len(counts)))
+        frames = tuple(
+            x[:, -ring.shape[2] :] for x, ring in zip(new.frames, self.frames, strict=True)
+        )
+        slots, written = (
+            (self.written % self.capacity, np.arange(len(counts))),
+            self.written + counts,
+        )
 
-        def write(stored: Array, new: Array) -> Array:
-            return stored.at[slots].set(new, unique_indices=True, mode="promise_in_bounds")
+        def write(ring: Array, new: Array) -> Array:
+            return ring.at[slots].set(new, unique_indices=True, mode="promise_in_bounds")
 
-        written = self.written + counts
-        finished = jnp.where(counts & new.last, written, self.finished)
-        return ReplayBuffer(jax.tree.map(write, self.transitions, new), written, finished)
+        rings = jax.tree.map(write, (self.frames, self.fields), (frames, pack(new)))
+        return ReplayBuffer(
+            *rings, written, jnp.where(counts & new.last, written, self.finished), self.layout
+        )
 
     def trace(self, envs: Array, numbers: Int[Array, "time batch"], frames: int) -> Transition:
         """The transitions with those numbers. One is valid only if the next exists.
@@ -46,22 +70,41 @@ class ReplayBuffer(NamedTuple):
         Where each holds fewer than `frames` frames, the others come from those before it.
         """
 
-        def read(stored: Array, slots: Array, envs: Array) -> Array:
-            return stored.at[slots, envs].get(mode="promise_in_bounds")
+        def read(rings: Any, numbers: Array, envs: Array) -> Any:
+            slots = numbers % self.capacity
+            return jax.tree.map(
+                lambda ring: ring.at[slots, envs].get(mode="promise_in_bounds"), rings
+            )
 
-        slots, held = numbers % self.capacity, self.transitions.frames
-        trace = jax.tree.map(lambda stored: read(stored, slots, envs), self.transitions)
-        if held and held[0].shape[2] < frames:
+        trace = self.unpack(*read((self.frames, self.fields), numbers, envs))
+        if self.frames and self.frames[0].shape[2] < frames:
             back = jnp.minimum(np.arange(frames)[::-1], trace.episode_step[..., None])
-            earlier = (numbers[..., None] - back) % self.capacity
-            stacks = tuple(read(part[:, :, 0], earlier, envs[:, None]) for part in held)
-            trace = trace._replace(frames=stacks)
+            stacks = read(self.frames, numbers[..., None] - back, envs[:, None])
+            trace = trace._replace(frames=tuple(stack[:, :, :, 0] for stack in stacks))
         return trace._replace(valid=trace.valid & (numbers + 1 < self.written[envs]))
+
+    def unpack(self, frames: tuple[Array, ...], fields: dict[str, Array]) -> Transition:
+        """NumPy's arrays give views."""
+        ends, leaves = dict.fromkeys(fields, 0), []
+        for leaf in self.layout[0]:
+            start, packed = ends[leaf.dtype.name], fields[leaf.dtype.name]
+            ends[leaf.dtype.name] = end = start + math.prod(leaf.shape)
+            leaves.append(packed[..., start:end].reshape(*packed.shape[:-1], *leaf.shape))
+        return self.layout[1].unflatten(leaves)._replace(frames=frames)
 
     def abandon_episodes(self) -> "ReplayBuffer":
         """Outside a program: mark the newest as last, because what followed them is lost."""
-        stored = self.transitions
-        valid, last, written = jax.tree.map(np.array, (stored.valid, stored.last, self.written))
+        fields, written = jax.tree.map(np.array, (self.fields, self.written))
+        stored: Any = self.unpack((), fields)
         newest = ((written - 1) % self.capacity, np.arange(len(written)))
-        valid[newest], last[newest] = False, True
-        return ReplayBuffer(stored._replace(valid=valid, last=last), written, written.copy())
+        stored.valid[newest], stored.last[newest] = False, True
+        return dataclasses.replace(self, fields=fields, finished=written)
+
+
+def pack(transition: Transition) -> dict[str, Array]:
+    """All but its frames, with any leading axes, in NumPy or traced."""
+    by_type: dict[str, list[Array]] = {}
+    for leaf in jax.tree.leaves(transition._replace(frames=())):
+        by_type.setdefault(leaf.dtype.name, []).append(leaf.reshape(*transition.last.shape, -1))
+    xp: Any = transition.last.__array_namespace__()
+    return {name: xp.concat(leaves, axis=-1) for name, leaves in by_type.items()}

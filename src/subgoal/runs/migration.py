@@ -39,7 +39,7 @@ _OLD_NAMES = {
     "/projection/": "/drive/",
     "/heads/policy/": "/preferences/",
     "/heads/value/": "/values/",
-    "/transitions/": "/rows/",
+    r"(rings/\d+)/(frames|fields)/": r"\1/rows/\2/",
     "/(frames/|context$)": r"/inputs/\1",
     "/episode_step$": "/age",
 }
@@ -105,11 +105,35 @@ class OldTensors:
         level = self._agent.levels[int(height)]
         if self._stored(f"{rows}first") is None:
             return None
-        tensor = self._field(rows, field, level, seed)
+        if field.startswith("fields/"):
+            tensor = self._packed(rows, field.removeprefix("fields/"), level, seed)
+        else:
+            tensor = self._field(rows, field, level, seed)
         if tensor is not None and rows.endswith("/rows/"):
             capacity = level.learner.sampler(level.spec).capacity(level.spec)
             return _resized(tensor, self._stored(rows.replace("/rows/", "/written")), capacity)
         return tensor
+
+    def _packed(self, rows: str, dtype: str, level: Level, seed: str) -> np.ndarray:
+        """As `ReplayBuffer` lays the fields of one type out."""
+        names = {
+            "bool": ["first", "last", "ended", "reached", "failed", "met", "available", "valid"],
+            "int32": ["age", "moves", "goal", "choice"],
+            "float32": [
+                "inputs/context",
+                "memory",
+                "gains",
+                "costs",
+                "first_met",
+                "arrived",
+                "goal_rewards",
+                "choice",
+                "log_probability",
+            ],
+        }
+        fields = (self._field(rows, name, level, seed) for name in names[dtype])
+        kept = [field for field in fields if field is not None and field.dtype == dtype]
+        return np.concatenate([field.reshape(*field.shape[:2], -1) for field in kept], axis=-1)
 
     def _field(self, rows: str, field: str, level: Level, seed: str) -> Any:
         def old(name: str) -> Any:

@@ -12,6 +12,7 @@ from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Function, Info, Task, Test
 
 FLAGS = ("terminated", "truncated", "first", "moved", "success")
+_TERMINATED, _TRUNCATED, _FIRST, _MOVED, _SUCCESS, _REWARD = range(len(FLAGS) + 1)
 GOAL_ROLES = {"reached": False, "failed": False, "available": True, "reward": 0.0}
 """A goal's tests in the order of the signals, each with its value when it is not given."""
 
@@ -82,10 +83,9 @@ class Sensor:
         truth, number = (_one_value, _one_value) if traced else (bool, _one_number)
         self._untested = [0.0] * self.layout["mask"].stop
         self._tests: list[tuple[int, Function]] = []
-        first_reward = self.layout["rewards"].start
-        self._sources = {first_reward: "The reward"}
+        self._sources = {_REWARD: "The reward"}
         self._named: list[tuple[int, Function]] = []
-        for index, name in enumerate(spec.rewards[1:], first_reward + 1):
+        for index, name in enumerate(spec.rewards[1:], _REWARD + 1):
             self._sources[index] = source = f"info['rewards'][{name!r}]"
             self._named.append((index, guarded(_reward_named(name), source, number)))
         for role, absent in GOAL_ROLES.items():
@@ -124,14 +124,15 @@ class Sensor:
             signals[index] = test(observation, info)
         if self._mask:
             signals[self.layout["mask"]] = self._read_mask(self._mask(observation, info))
-        reward, terminated, truncated = step or (0.0, False, False)
-        signals[: self.layout["moved"].stop] = terminated, truncated, not step, bool(step)
-        if step:
-            signals[self.layout["rewards"].start] = reward
+        if step is None:
+            signals[_FIRST] = True
+        else:
+            signals[_REWARD], signals[_TERMINATED], signals[_TRUNCATED] = step
+            signals[_MOVED] = True
             for index, named in self._named:
                 signals[index] = named(observation, info)
-        if self._success and (self._success_always or terminated or truncated):
-            signals[self.layout["success"].start] = self._success(observation, info)
+        if self._success and (self._success_always or signals[_TERMINATED] or signals[_TRUNCATED]):
+            signals[_SUCCESS] = self._success(observation, info)
         return signals
 
     def _read_mask(self, mask: Any) -> list[Any]:

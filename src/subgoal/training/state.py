@@ -119,10 +119,8 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
             memory if learner.stored_states else None,
             spec.inputs.frames if spec.height else 1,
         )
-        transitions = shapes_of(one, learner.sampler(spec).capacity(spec), spec.envs)
-        return (
-            ReplayBuffer(transitions, *shapes_of([count] * 2, spec.envs)) if level.learns else None
-        )
+        capacity = learner.sampler(spec).capacity(spec)
+        return ReplayBuffer.shapes(one, capacity, spec.envs) if level.learns else None
 
     buffers = tuple(map(buffer, agent.levels, (held.memory for held in carry.levels)))
     progress = Progress(count, count, number, number, number, count)
