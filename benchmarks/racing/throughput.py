@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 from racing.job import Job
-from racing.laps import LapError, run_lap
+from racing.laps import ROOT, LapError, run_lap
 from racing.table import Line
 from racing.track import DOORKEY, EXAMPLES
 
+_RESETS = f"{ROOT}/benchmarks/racing/costly_reset.py"
 _PIXELS = {"task.observation": "pixels"}
 # What `sb3_settings.py` gives RecurrentPPO for pixels.
 _AS_THE_PEER = {
@@ -74,6 +75,15 @@ def pixels(track):
     return _rates(track, "Pixel training", sides, least=2)
 
 
+def resets(track):
+    job = Job("", track.size(400_000, 40_000), agent="ppo")
+    tasks = {"the work of 20 steps": "costly", "free": "free"}
+    sides = {
+        side: _ours(track, replace(job, task=f"{_RESETS}:{name}")) for side, name in tasks.items()
+    }
+    return _rates(track, "Episodes of 200 steps, by the cost of a reset", sides, least=0.7)
+
+
 def pixel_update(track):
     """Ours is timed inside real training, so it also pays for a move, acting and storing."""
     job = Job("gridworld", track.size(120, 50), agent="drqn")
@@ -92,4 +102,10 @@ def act(track):
     return [Line("`Policy.act`", "two levels, a vector", samples, "µs").under(100)]
 
 
-ROWS = {"host-driver": host_driver, "pixels": pixels, "pixel-update": pixel_update, "act": act}
+ROWS = {
+    "host-driver": host_driver,
+    "resets": resets,
+    "pixels": pixels,
+    "pixel-update": pixel_update,
+    "act": act,
+}

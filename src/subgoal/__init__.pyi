@@ -45,7 +45,7 @@ from .errors import SubgoalError as SubgoalError, TaskError as TaskError, UsageE
 from .learners.batch import Batch as Batch
 from .learners.buffer import ReplayBuffer as ReplayBuffer
 from .learners.learner import (
-    ActorCriticHeads as ActorCriticHeads,
+    Heads as Heads,
     Learner as Learner,
     TrainState as TrainState,
 )

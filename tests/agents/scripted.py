@@ -22,7 +22,7 @@ def step(
 
 @jax.jit
 def _observe_and_act(agent, networks, carry, timestep, orders):
-    return act(agent, observe(agent, carry, timestep), timestep, networks, None, (), orders)
+    return act(agent, networks, observe(agent, carry, timestep), timestep, None, orders=orders)
 
 
 def play(agent, steps, orders):

@@ -37,8 +37,8 @@ def test_all_four_together_learn_and_log_their_own_metrics(run):
     assert table["paid"][-1] > 0.9
     assert run.train_states()[0].reward_state is None
     # Each row has the mean over its updates, and the reward's state went on from one to the next.
-    assert table["calls"][-1] == table["updates"].sum() - (table["updates"][-1] - 1) / 2
-    steps = table["calls"][-1] - 1
+    assert table["shaping_calls"][-1] == table["updates"].sum() - (table["updates"][-1] - 1) / 2
+    steps = table["shaping_calls"][-1] - 1
     assert table["learning_rate"][-1] == pytest.approx(
         max(0.01, 0.05 - 0.04 * steps / 100), abs=1e-3
     )
@@ -127,13 +127,30 @@ def test_a_schedule_needs_no_agent_to_play_with():
 
 def test_an_instance_brings_all_its_fields_and_a_class_takes_the_base_agents():
     class Mine(subgoal.PPO):
-        pass
+        trace_length = 24
 
     learners = [
         build("corridor", settings={"meta.learner": each})[0].levels[1].learner
         for each in (Mine, Mine())
     ]
-    assert [(type(each), each.trace_length) for each in learners] == [(Mine, 16), (Mine, 32)]
+    assert [(type(each), each.trace_length) for each in learners] == [(Mine, 16), (Mine, 24)]
+
+
+def test_a_component_that_is_replaced_takes_its_settings_with_it():
+    changes = {"controller.memory": "lstm", "controller.learner": "ppo"}
+    (level,) = build(COIN, Agent(own_parts.flat, {"controller.memory_turn": 0.5}), changes)[
+        0
+    ].levels
+    assert (type(level.learner), level.settings.memory.kind) == (subgoal.PPO, subgoal.LSTM)
+
+
+def test_an_optimiser_of_ones_own_starts_from_its_own_state():
+    class Adagrad(subgoal.ActorCritic):
+        def make_optimiser(self, learning_rate):
+            return optax.adagrad(learning_rate, initial_accumulator_value=7.0)
+
+    run = train(Task(Treadmill()), "ppo", {"controller.learner": Adagrad}, steps=1)
+    assert jax.tree.leaves(run.train_states()[0].opt_state)[0].min() == 7
 
 
 class Unfinished(subgoal.Learner):
@@ -193,14 +210,14 @@ class Shuffling(Spinning):
         ),
         ({"encoder": Stock, "layers": [4]}, "controller.encoder is <Stock>"),
         ({"encoder": Boastful}, r"Boastful gives features of shape \(3,\), and its `size` is 8"),
-        ({"memory": Spinning(2, 2, key=jax.random.key(0))}, "cannot be a ready-made Spinning"),
+        ({"memory": Spinning(2, 2, key=jax.random.key(0))}, "cannot be a built Spinning"),
         ({"memory": Spinning, "memory_trun": 1}, "Did you mean 'controller.memory_turn'"),
         ({"memory": Silent}, "Silent has to return the next state"),
         ({"memory": Drifting}, "Drifting has to return the next state.*complex64"),
         ({"memory": Shuffling}, "order.* is int64"),
         ({"reward": Counting()}, "controller.shaping"),
         ({"shaping": Lopsided}, r"Lopsided gave rewards of shape \(32, 16\)"),
-        ({"shaping": Wordy}, "The metric 'all', of shape"),
+        ({"shaping": Wordy}, "The metric 'shaping_all', of shape"),
         ({"learning_rate": lambda step: -1}, "has to stay from 0 to 1"),
         ({"learning_rate": lambda: 0.1}, "given a count of steps, raised TypeError"),
     ],

@@ -45,6 +45,7 @@ def digest(returns, unit="episodes", goal="key"):
         metrics=lambda _: table(np.arange(episodes) + 1, **logged),
         evaluations=lambda: table(tenths, **{"return": returns[:, tenths - 1].ravel()}),
         timing=lambda: table([0, episodes], seconds=np.tile([0, MOVES * episodes], seeds)),
+        learning_metrics=lambda: table(np.arange(0), level=np.arange(0)),
         parameters=7,
         manifest=SimpleNamespace(versions={"subgoal": "0.0"}),
     )

@@ -31,10 +31,11 @@ class Decision(NamedTuple):
 @limit_choices
 def act(
     agent: AgentSpec,
+    networks: Networks,
     carry: Carry,
     timestep: TimeStep,
-    networks: Networks,
-    noise: Float[Array, " noise"] | None = None,
+    noise: Float[Array, " noise"] | None,
+    *,
     progress: Sequence[Progress | None] = (),
     orders: Sequence[Int[Array, " order"]] = (),
 ) -> tuple[Carry, Decision]:
@@ -56,22 +57,19 @@ def act(
     turns = (jnp.bool(True), *(last | asked for asked in needs_goal[:-1]))
     transitions: list[Transition | None] = [None] * len(networks)
 
-    for height, (level, network) in reversed(
-        list(enumerate(zip(agent.levels, networks, strict=True)))
-    ):
-        if network is None:
+    for height in reversed(range(len(networks))):
+        if (network := networks[height]) is None:
             continue
-        held, learner, distribution = carry.levels[height], level.learner, level.spec.distribution
+        level, held = agent.levels[height], carry.levels[height]
+        learner, inputs, distribution = level.learner, level.spec.inputs, level.spec.distribution
 
         # Remember. The memory is not cleared at an episode's end, whose value is bootstrapped.
         first = (~held.started | (needs_goal[0] & level.clears_by_option)) & ~last
         first |= level.settings.forgets
         before = select(first, network.initial(), held.memory)
-        frames = held.frames or tuple(
-            x[None] for x in timestep.observation if level.spec.inputs.parts
-        )
+        frames = held.frames or tuple(x[None] for x in timestep.observation if inputs.parts)
         context = _context(agent, height, carry, timestep)
-        memory, features = network.step(before, level.spec.inputs.read(frames, context))
+        memory, features = network.step(before, inputs.read(frames, context))
 
         # Choose, for the goal that the level above has set.
         slot, available = carry.slot(height), _available(agent, height, carry, timestep)
@@ -80,18 +78,13 @@ def act(
         if noise is None:
             choice = distribution.mode(logits)
         else:
-            logits = mask_logits(
-                learner.explore(logits, progress[height] if progress else None), mask
-            )
-            choice = distribution.sample(
-                logits, jnp.split(noise, np.cumsum(agent.noise_widths))[height]
-            )
+            logits = learner.explore(logits, progress[height] if progress else None)
+            logits = mask_logits(logits, mask)
+            own_noise = jnp.split(noise, np.cumsum(agent.noise_widths))[height]
+            choice = distribution.sample(logits, own_noise)
         if 0 < height <= len(orders):
-            ordered = (
-                orders[height - 1]
-                .at[carry.statistics.times_reached(level.spec.choices)]
-                .get(mode="clip")
-            )
+            done = carry.statistics.times_reached(level.spec.choices)
+            ordered = orders[height - 1].at[done].get(mode="clip")
             choice = jnp.where(ordered < 0, choice, ordered)
         chose = ~last if height else ~last & ~jnp.array(agent.scripted)[carry.goal(agent, 0)]
 
@@ -144,12 +137,9 @@ def _available(
     """What a level may choose for each of its goals."""
     if not height:
         return None if timestep.action_mask is None else timestep.action_mask[None]
-    level = agent.levels[height]
-    below, once = (
-        np.array(level.spec.choices),
-        np.array([*(g.once for g in agent.task.goals), False]),
-    )
-    available = (
-        timestep.available if agent.goals.offer_held else timestep.available & ~timestep.reached
-    )
+    level, available = agent.levels[height], timestep.available
+    if not agent.goals.offer_held:
+        available &= ~timestep.reached
+    below = np.array(level.spec.choices)
+    once = np.array([*(goal.once for goal in agent.task.goals), False])
     return options.offered(available[below], once[below], carry.met[below], np.array(level.menus))

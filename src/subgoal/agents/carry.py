@@ -88,11 +88,8 @@ def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
 
     def restack(level: LevelCarry) -> LevelCarry:
         """An episode starts with its first frame repeated."""
-        return level._replace(
-            frames=select(timestep.first, timestep.observation, level.frames)
-            if level.frames
-            else ()
-        )
+        frames = level.frames and select(timestep.first, timestep.observation, level.frames)
+        return level._replace(frames=frames)
 
     return Carry(
         levels=tuple(map(restack, carry.levels)),

@@ -22,29 +22,26 @@ Act = TypeVar("Act", bound=Callable[..., Any])
 
 def limit_choices(act: Act) -> Act:
     @functools.wraps(act)
-    def limited(agent: AgentSpec, carry: Carry, timestep: TimeStep, *rest: Any) -> Any:
+    def limited(
+        agent: AgentSpec, networks: Any, carry: Carry, timestep: TimeStep, noise: Any, **rest: Any
+    ) -> Any:
         if not (agent.task.choice_limit and carry.endings):
-            return act(agent, carry, timestep, *rest)
+            return act(agent, networks, carry, timestep, noise, **rest)
         earlier = carry.statistics.options[:, np.array(agent.levels[0].spec.goals)].sum()
         spent = (carry.endings[0] != Ending.OPEN.value) & (earlier + 1 >= agent.task.choice_limit)
-        for height, (level, held) in enumerate(zip(agent.levels, carry.levels, strict=True)):
-            ended = held.feedback.ended | (spent & np.equal(level.spec.goals, agent.own_goal))
-            carry = carry.with_level(
-                height, held._replace(feedback=held.feedback._replace(ended=ended))
-            )
+        timestep = timestep._replace(truncated=timestep.truncated | spent)
+        for height, held in enumerate(carry.levels):
+            own_goal = np.equal(agent.levels[height].spec.goals, agent.own_goal)
+            feedback = held.feedback._replace(ended=held.feedback.ended | (spent & own_goal))
+            carry = carry.with_level(height, held._replace(feedback=feedback))
 
-        after, decision = act(
-            agent, carry, timestep._replace(truncated=timestep.truncated | spent), *rest
-        )
+        after, decision = act(agent, networks, carry, timestep, noise, **rest)
 
         # With no move to make, the controller's turn is taken back.
         idle = timestep.reached[decision.action.goal] & ~decision.last
-        return after.with_level(
-            0, select(idle, carry.levels[0], after.levels[0])
-        ), decision._replace(
-            action=decision.action._replace(wait=idle, stop=spent),
-            written=(~idle, *decision.written[1:]),
-        )
+        after = after.with_level(0, select(idle, carry.levels[0], after.levels[0]))
+        action = decision.action._replace(wait=idle, stop=spent)
+        return after, decision._replace(action=action, written=(~idle, *decision.written[1:]))
 
     return cast(Act, limited)
 

@@ -79,33 +79,19 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
         sizes = [len(flat), signal_layout(agent.task)["mask"].stop, 1, len(agent.levels) - 1]
         flat, signals, lifted, imposed, noise = jnp.split(packed, np.cumsum(sizes))
         carry, moved = unravel(flat)
-        carry = jax.tree.map(
-            lambda like, x: jax.lax.complex(*x) if np.iscomplexobj(like) else x, zero, carry
-        )
+        carry = jax.tree.map(_complex_like, zero, carry)
         timestep = unpack(agent.task, Readings(parts, signals))
         timestep = timestep._replace(first=~carry.levels[-1].started, moved=moved)
         carry, timestep = lift_limit(observe(agent, carry, timestep), timestep, lifted[0] > 0)
-        orders = list(imposed.astype(int)[:, None])
-        carry, decision = act(
-            agent, carry, timestep, networks, noise if sample else None, (), orders
-        )
+        orders, given = list(imposed.astype(int)[:, None]), noise if sample else None
+        carry, decision = act(agent, networks, carry, timestep, given, orders=orders)
         options, offered = [], []
         for height, ending in enumerate(carry.endings):
             above: Any = decision.transitions[height + 1]
             options.append((carry.slot(height), decision.written[height + 1], ending))
             offered.append(above.available[above.goal])
-        action = decision.action
-        return ravel_pytree(
-            (
-                decision.last,
-                action.wait,
-                options,
-                offered,
-                action.choice,
-                _real(carry),
-                ~action.wait,
-            )
-        )[0]
+        choice, _, wait, _ = decision.action
+        return ravel_pytree((decision.last, wait, options, offered, choice, _real(carry), ~wait))[0]
 
     return jit(jax.vmap(step, in_axes=(None, 0, 0)))
 
@@ -113,3 +99,7 @@ def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Call
 def _real(tree: Any) -> Any:
     """The state of a linear recurrent memory is often complex."""
     return jax.tree.map(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
+
+
+def _complex_like(model: Any, real: Any) -> Any:
+    return jax.lax.complex(*real) if np.iscomplexobj(model) else real

@@ -1,16 +1,16 @@
 """Defaults, then the agent's settings, then the user's changes, checked as a whole."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from subgoal.agents.settings import SLOTS, Settings, build_settings, expand_components, readers_of
+from subgoal.agents.settings import SLOTS, Settings, build_settings, override, readers_of
 from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError, unknown
-from subgoal.settings.parsing import flatten, is_stand_in, stored_form
-from subgoal.settings.presets import AGENTS, Agent, Trait
+from subgoal.settings.parsing import is_stand_in, stored_form
+from subgoal.settings.presets import AGENTS, Agent, Changes, Trait
 from subgoal.settings.records import LONGEST_EPISODE
 from subgoal.tasks.lookup import from_file, names_a_file
 from subgoal.tasks.spec import TaskSpec
@@ -24,9 +24,8 @@ _RESTARTS = 0.75
 
 def find_agent(agent: AgentSource) -> Agent:
     if isinstance(agent, Agent):
-        return (
-            agent if agent.name else replace(agent, name=f"own-{agent.lineage[0].name or 'agent'}")
-        )
+        default = f"own-{agent.lineage[0].name or 'agent'}"
+        return agent if agent.name else replace(agent, name=default)
     if not isinstance(agent, str | Path):
         raise UsageError(
             f"{agent!r} is not an agent. To use a component, write, for example, "
@@ -39,31 +38,26 @@ def find_agent(agent: AgentSource) -> Agent:
     return AGENTS[str(agent)]
 
 
-def settings_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> dict[str, Any]:
-    """What they set, one after another, for a task with `traits`."""
-    values: dict[str, Any] = {}
+def layers_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> Iterator[Changes]:
+    """What they set, in the order that it applies, for a task with `traits`."""
     for agent in agents:
-        for layer in (agent.settings, *(agent.when[each] for each in agent.when if each in traits)):
-            values |= expand_components(flatten(layer))
-    return values
+        yield agent.settings
+        yield from (agent.when[trait] for trait in agent.when if trait in traits)
 
 
 def resolve(
-    source: AgentSource,
-    spec: TaskSpec,
-    changes: Mapping[str, Any],
-    inherited: Mapping[str, Any] | None = None,
+    source: AgentSource, spec: TaskSpec, changes: Changes, inherited: Changes | None = None
 ) -> Settings:
     """`changes` has dotted keys. Those under `task.` are the task's business and are skipped.
 
     `inherited` are the defaults of the release that began a run, where today's differ.
     """
-    root = (agent := find_agent(source)).lineage[0]
+    root, *derived = (agent := find_agent(source)).lineage
     # Those of a stored settings.toml stand for code that the agent has to bring.
     stand_ins = {key: value for key, value in changes.items() if is_stand_in(value)}
-    changes = expand_components({key: changes[key] for key in changes if key not in stand_ins})
-    values = _task_defaults(spec) | settings_of([root])
-    early = _with_code(values | settings_of(agent.lineage[1:]) | changes, stand_ins)
+    changes = {key: changes[key] for key in changes if key not in stand_ins}
+    values = override(_task_defaults(spec), root.settings)
+    early = _with_code(override(values, *layers_of(derived), changes), stand_ins)
     hierarchy = bool(spec.goals) and early.goals.hierarchy
     traits = _traits(spec, early.values)
     if "as published" in traits and "as published" not in root.when:
@@ -77,39 +71,34 @@ def resolve(
             values["training.max_steps"] = _SCRIPTED_MAX_STEPS
     if not hierarchy:
         values |= {"goals.hierarchy": False, "controller.kind": "learned"}
-    values |= settings_of([replace(root, settings={})], traits)
+    values = override(values, *layers_of([replace(root, settings={})], traits))
     for key in ("meta.reward", "controller.reward"):
         # A preset names its source's reward, which only that source's tasks publish.
         if values.get(key) not in spec.rewards:
             values[key] = "task"
-    own = settings_of(agent.lineage[1:], traits)
+    own = override({}, *layers_of(derived, traits), changes)
     values |= inherited or {}
-    values |= _following_envs(build_settings(values | own | changes), own | changes)
-    settings = build_settings(values | own | changes)
-    if not hierarchy:
-        # One agent may serve tasks with goals and without.
-        own = {key: value for key, value in own.items() if not key.startswith("meta.")}
-    _refuse_unread(agent.name, settings, own | changes)
+    values |= _following_envs(build_settings(override(values, own)), own)
+    settings = build_settings(override(values, own))
+    # One agent may serve tasks with goals and without.
+    asked = [key for key in own if hierarchy or key in changes or not key.startswith("meta.")]
+    _refuse_unread(agent.name, settings, asked)
     _check(settings, spec)
     return settings
 
 
-def with_code(stored: Mapping[str, Any], agent: Agent | None, spec: TaskSpec) -> Settings:
-    """A run's settings, to play with. Rewards and learning rates play no part in that."""
-    plain = {key: value for key, value in stored.items() if not is_stand_in(value)}
-    plain = {key: value for key, value in plain.items() if ".shaping_" not in key}
-    needed = {
-        key: stored[key]
-        for key in stored
-        if is_stand_in(stored[key])
-        and not key.partition(".")[2].startswith(("shaping", "learning_rate"))
-    }
-    own = settings_of(agent.lineage, _traits(spec, plain)) if agent else {}
-    return _with_code(plain | {key: own[key] for key in needed if key in own}, needed)
+def with_code(stored: Changes, agent: Agent | None, spec: TaskSpec) -> Settings:
+    """A run's settings, to play with. Rewards and schedules play no part in that."""
+    kept = {key: value for key, value in stored.items() if ".shaping" not in key}
+    code = [key for key in kept if is_stand_in(kept[key])]
+    needed = {key: kept.pop(key) for key in code}
+    needed = {key: name for key, name in needed.items() if not key.endswith(".learning_rate")}
+    own = override({}, *layers_of(agent.lineage, _traits(spec, kept))) if agent else {}
+    return _with_code(kept | {key: own[key] for key in needed if key in own}, needed)
 
 
-def _with_code(values: Mapping[str, Any], stand_ins: Mapping[str, str]) -> Settings:
-    def refuse_unless(found: Mapping[str, Any], keys: list[str]) -> None:
+def _with_code(values: Changes, stand_ins: Mapping[str, str]) -> Settings:
+    def refuse_unless(found: Changes, keys: list[str]) -> None:
         for key in keys:
             if (given := stored_form(key, found.get(key, "stock"))) != stand_ins[key]:
                 raise UsageError(
@@ -133,7 +122,7 @@ def as_tables(settings: Settings) -> dict[str, dict[str, Any]]:
     return tables
 
 
-def _following_envs(settings: Settings, changes: Mapping[str, Any]) -> dict[str, Any]:
+def _following_envs(settings: Settings, changes: Changes) -> dict[str, Any]:
     """So that `training.envs` can be set alone."""
     envs, values = settings.training.envs, settings.values
     alone = envs == 1 and "training.envs" in changes and settings.training.driver == "host"
@@ -150,7 +139,7 @@ def _task_defaults(spec: TaskSpec) -> dict[str, Any]:
     } | ({"training.max_steps": min(spec.max_steps, LONGEST_EPISODE)} if spec.max_steps else {})
 
 
-def _traits(spec: TaskSpec, values: Mapping[str, Any]) -> tuple[Trait, ...]:
+def _traits(spec: TaskSpec, values: Changes) -> tuple[Trait, ...]:
     lowest = [goal for goal in spec.goals if not (goal.height and values["goals.nested"])]
     scripts = lowest and values["goals.hierarchy"] and values["controller.kind"] == "scripted"
     holds: dict[Trait, bool] = {
@@ -163,9 +152,9 @@ def _traits(spec: TaskSpec, values: Mapping[str, Any]) -> tuple[Trait, ...]:
     return tuple(trait for trait in holds if holds[trait])
 
 
-def _refuse_unread(agent: str, settings: Settings, changes: Mapping[str, Any]) -> None:
+def _refuse_unread(agent: str, settings: Settings, keys: Sequence[str]) -> None:
     """A setting that nothing reads is a mistake that would otherwise go unnoticed."""
-    for key in changes:
+    for key in keys:
         section, _, name = key.partition(".")
         if section == "meta" and not settings.goals.hierarchy:
             raise UsageError(

@@ -14,7 +14,7 @@ from subgoal.networks.encoder import Encoder, StandardEncoder
 from subgoal.networks.layers import Width
 from subgoal.networks.memory import GRU, LSTM, Memory
 from subgoal.settings.component import Component
-from subgoal.settings.parsing import Declared, checked, declared, is_code, unknown_setting
+from subgoal.settings.parsing import Declared, checked, declared, flatten, is_code, unknown_setting
 from subgoal.settings.records import RunSettings, TrainingSettings, about
 
 Input = Literal["observation", "choice", "goals", "memory below"]
@@ -118,21 +118,35 @@ SLOTS = {
 _SECTIONS = dict(list(Settings.__annotations__.items())[:5])
 
 
-def expand_components(values: Mapping[str, Any]) -> dict[str, Any]:
-    """A component that comes with its settings, as its class and one key for each of them."""
-    expanded: dict[str, Any] = {}
-    for key, value in values.items():
-        section, _, name = key.partition(".")
-        if name == "reward" and is_code(value):
-            raise UsageError(
-                f"{key} names one of the task's rewards. Give yours as {section}.shaping."
-            )
-        if name in SLOTS and isinstance(value, Component | functools.partial):
-            ready = isinstance(value, Component)
-            value, own = (type(value), vars(value)) if ready else (value.func, value.keywords)  # type: ignore[union-attr]
-            expanded = {f"{section}.{SLOTS[name].prefix}{n}": own[n] for n in own} | expanded
-        expanded[key] = value
-    return expanded
+def override(values: Mapping[str, Any], *layers: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` under each layer in turn. A component that comes with its settings becomes its
+    class, and a key for each. One that is replaced takes the settings that only it had with it."""
+    merged = dict(values)
+    for layer in map(flatten, layers):
+        for key, value in layer.items():
+            section, _, name = key.partition(".")
+            if name == "reward" and is_code(value):
+                raise UsageError(f"{key} is the name of a reward. Give yours as {section}.shaping.")
+            if slot := SLOTS.get(name):
+                prefix, (kind, own) = f"{section}.{slot.prefix}", _split(value)
+                for gone in _names(merged.get(key), slot) - _names(kind, slot):
+                    merged.pop(prefix + gone, None)
+                merged |= {key: kind} | {prefix + field: own[field] for field in own}
+        merged |= {key: layer[key] for key in layer if key.partition(".")[2] not in SLOTS}
+    return merged
+
+
+def _split(component: Any) -> tuple[Any, Mapping[str, Any]]:
+    if isinstance(component, functools.partial):
+        return component.func, component.keywords
+    return (
+        (type(component), vars(component)) if isinstance(component, Component) else (component, {})
+    )
+
+
+def _names(kind: Any, slot: Slot) -> set[str]:
+    kind = slot.stock.get(kind) if isinstance(kind, str) else kind
+    return set(declared(kind, slot.sizes)) if isinstance(kind, type) else set()
 
 
 def readers_of(key: str) -> list[str]:
@@ -141,8 +155,8 @@ def readers_of(key: str) -> list[str]:
     return [
         word
         for slot in (SLOTS.values() if section in ("meta", "controller") else ())
-        for word, kind in slot.stock.items()
-        if kind and name in declared(kind, slot.sizes)
+        for word in slot.stock
+        if name in _names(word, slot)
     ]
 
 
@@ -153,11 +167,9 @@ def build_settings(given: Mapping[str, Any]) -> Settings:
 
     def read(kind: type, prefix: str, sizes: int = 0) -> dict[str, Any]:
         for name, parameter in declared(kind, sizes).items():
-            if (
-                declarations.setdefault(key := prefix + name, parameter) is not parameter
-                or key in values
-            ):
+            if (key := prefix + name) in values:
                 raise UsageError(f"{kind.__name__} has a setting {key}, which is taken. Rename it.")
+            declarations[key] = parameter
             values[key] = checked(key, given[key], parameter) if key in given else parameter.default
             if values[key] is parameter.empty:
                 raise UsageError(f"{kind.__name__} needs {key}. Set it, or give it a default.")
@@ -185,18 +197,11 @@ def _class_for(key: str, value: Any, slot: Slot) -> type | None:
     if isinstance(value, str) and value in slot.stock:
         return slot.stock[value]
     if not (isinstance(value, type) and issubclass(value, slot.base)):
+        given = f"a built {type(value).__name__}" if isinstance(value, slot.base) else repr(value)
         raise UsageError(
-            f"{key} cannot be {_short(value)}. Give one of {', '.join(sorted(slot.stock))}; or, in "
+            f"{key} cannot be {given}. Give one of {', '.join(sorted(slot.stock))}; or, in "
             f"Python, a subclass of subgoal.{slot.base.__name__}."
         )
     if missing := sorted(getattr(value, "__abstractmethods__", ())):
         raise UsageError(f"{value.__name__}, given as {key}, needs the method `{missing[0]}`.")
     return value
-
-
-def _short(value: Any) -> str:
-    return (
-        f"a ready-made {type(value).__name__}"
-        if isinstance(value, Encoder | Memory)
-        else repr(value)
-    )

@@ -10,6 +10,7 @@ from subgoal.compiling import as_key
 from subgoal.errors import UsageError, unknown
 from subgoal.learners.learner import Learner, TrainState
 from subgoal.learners.rewards import GoalReward
+from subgoal.learners.samplers import Sampler
 from subgoal.learners.spec import LevelSpec
 from subgoal.networks.distributions import Categorical, over_actions
 from subgoal.networks.inputs import InputSpec
@@ -36,6 +37,10 @@ class Level(eqx.Module):
     @property
     def learner(self) -> Learner:
         return self.settings.learner
+
+    @property
+    def sampler(self) -> Sampler:
+        return self.learner.sampler(self.spec)
 
     @property
     def trains(self) -> bool:
@@ -155,10 +160,6 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     )
     under = [task.goals[goal].over if goal < len(task.goals) else names for goal in goals]
     menus = tuple(tuple(names[choice] in over for choice in choices) for over in under)
-    shown = (
-        learns
-        and own.memory
-        and goals != (len(task.goals),)
-        and "memory below" in settings.meta.sees
-    )
+    has_one_above = goals != (len(task.goals),)
+    shown = learns and own.memory and has_one_above and "memory below" in settings.meta.sees
     return Level(own, reward, spec, menus, learns, own.memory_size if shown else 0)

@@ -1,6 +1,6 @@
 """The counts of one episode, which become one row of a run's metrics."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -51,14 +51,13 @@ class EpisodeStatistics(NamedTuple):
         endings = np.arange(len(OPTION_COUNTS))[:, None] + 1
         return self._replace(options=self.options + ((endings == ending) & goal))
 
-    def as_row(self, success: Array, cost_toward_goals: Array | float) -> Float[Array, " columns"]:
-        """In the order of `columns`."""
-        (gains, costs), rewards, returns = jnp.split(
-            self.sums, [2, len(self.sums) - len(self.held)]
-        )
-        totals = [self.length, rewards[0], success, gains + cost_toward_goals * costs]
-        per_goal = jnp.vstack([self.options.sum(axis=0), self.options, self.counts, returns])
-        return jnp.hstack([*totals, rewards[1:], per_goal.T.ravel()])
+    def as_rows(self, success: Array, cost_toward_goals: Any) -> Float[Array, "envs columns"]:
+        """For a batch, in the order of `columns`."""
+        (gains, costs), goals, options = self.sums.T[:2], self.held.shape[1], self.options
+        rewards, returns = self.sums[:, 2:-goals], self.sums[:, None, -goals:]
+        totals = [self.length, rewards[:, 0], success, gains + cost_toward_goals * costs]
+        per_goal = jnp.hstack([options.sum(axis=1, keepdims=True), options, self.counts, returns])
+        return jnp.column_stack([*totals, rewards[:, 1:], per_goal.mT.reshape(len(success), -1)])
 
 
 def zero_statistics(spec: TaskSpec) -> EpisodeStatistics:

@@ -28,6 +28,11 @@ class Readings(NamedTuple):
     observation: tuple[Any, ...]
     signals: Any
 
+    @property
+    def moves(self) -> int:
+        """How many environments of a batch have just moved, outside a program."""
+        return int(self.signals[:, FLAGS.index("moved")].sum())
+
 
 class BatchedEnv(Protocol):
     """Copies of a task. Every array has an axis of environments first.

@@ -65,16 +65,16 @@ def _settings_of(name: str) -> Listing:
     if name not in AGENTS and not names_a_file(name):
         raise unknown("task, agent or experiment", name, [*TASKS, *AGENTS, *experiments()])
     # Learners hold their own settings, so these import JAX, which the catalogue can do without.
-    from subgoal.agents.resolution import as_tables, find_agent, settings_of
-    from subgoal.agents.settings import build_settings, expand_components
+    from subgoal.agents.resolution import as_tables, find_agent, layers_of
+    from subgoal.agents.settings import build_settings, override
 
     lineage = find_agent(name).lineage
-    settings = build_settings(settings_of(lineage))
+    settings = build_settings(override({}, *layers_of(lineage)))
     adapted = [
         {"when": trait, "setting": key, "value": stored_form(key, value)}
         for agent in lineage
         for trait, changes in agent.when.items()
-        for key, value in expand_components(flatten(changes)).items()
+        for key, value in override({}, changes).items()
     ]
     return {
         "settings": _rows(flatten(as_tables(settings)), settings.declarations),

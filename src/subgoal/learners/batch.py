@@ -42,10 +42,8 @@ class Batch(eqx.Module):
 
     def log_probability(self, logits: Float[Array, "rows batch goals outputs"]) -> PerGoal:
         """Of each step's choice, under each goal's `logits`."""
-        steps = len(self.reward)
-        return self.spec.distribution.log_probability(
-            logits[:steps], self.trace.choice[:steps, :, None]
-        )
+        choices = self.trace.choice[: len(self.reward), :, None]
+        return self.spec.distribution.log_probability(logits[: len(choices)], choices)
 
     def mean(self, values: PerGoal) -> Float[Array, ""]:
         """Of the `values` under the loss mask; 0 if there are none."""
@@ -65,9 +63,8 @@ def relabel(
     if all_goals:
         open_ = ~(trace.reached | trace.failed)[..., goals]
         if spec.height and trace.available is not None:
-            open_ &= jnp.any(
-                trace.available * spec.distribution.embed(trace.choice)[:, :, None], -1
-            )
+            chosen = spec.distribution.embed(trace.choice)[:, :, None]
+            open_ &= jnp.any(trace.available * chosen, axis=-1)
         taught |= open_
     # A choice that made no move still costs one γ.
     moves = jnp.maximum(trace.feedback.moves[1:, :, None], 1) if semi_markov and spec.height else 1

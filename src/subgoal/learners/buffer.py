@@ -32,10 +32,9 @@ class ReplayBuffer(eqx.Module):
     @staticmethod
     def shapes(one: Transition, capacity: int, envs: int) -> "ReplayBuffer":
         leaves, structure = jax.tree.flatten(shapes_of(one._replace(frames=())))
-        rings = shapes_of((one.frames, pack(one)), capacity, envs)
-        return ReplayBuffer(
-            *rings, *shapes_of([zeros("int32")] * 2, envs), (tuple(leaves), structure)
-        )
+        frames, fields = shapes_of((one.frames, _pack(one)), capacity, envs)
+        counts = shapes_of(zeros("int32"), envs)
+        return ReplayBuffer(frames, fields, counts, counts, (tuple(leaves), structure))
 
     @property
     def capacity(self) -> int:
@@ -48,21 +47,17 @@ class ReplayBuffer(eqx.Module):
 
     def append(self, new: Transition, counts: Bool[Array, " envs"]) -> "ReplayBuffer":
         """Add one for each environment where it `counts`, with as many frames as the ring holds."""
-        frames = tuple(
-            x[:, -ring.shape[2] :] for x, ring in zip(new.frames, self.frames, strict=True)
-        )
-        slots, written = (
-            (self.written % self.capacity, np.arange(len(counts))),
-            self.written + counts,
-        )
+        kept = zip(new.frames, self.frames, strict=True)
+        rows = tuple(part[:, -ring.shape[2] :] for part, ring in kept), _pack(new)
+        slots = (self.written % self.capacity, np.arange(len(counts)))
 
-        def write(ring: Array, new: Array) -> Array:
-            return ring.at[slots].set(new, unique_indices=True, mode="promise_in_bounds")
+        def write(ring: Array, row: Array) -> Array:
+            return ring.at[slots].set(row, unique_indices=True, mode="promise_in_bounds")
 
-        rings = jax.tree.map(write, (self.frames, self.fields), (frames, pack(new)))
-        return ReplayBuffer(
-            *rings, written, jnp.where(counts & new.last, written, self.finished), self.layout
-        )
+        frames, fields = jax.tree.map(write, (self.frames, self.fields), rows)
+        written = self.written + counts
+        finished = jnp.where(counts & new.last, written, self.finished)
+        return ReplayBuffer(frames, fields, written, finished, self.layout)
 
     def trace(self, envs: Array, numbers: Int[Array, "time batch"], frames: int) -> Transition:
         """The transitions with those numbers. One is valid only if the next exists.
@@ -101,7 +96,7 @@ class ReplayBuffer(eqx.Module):
         return dataclasses.replace(self, fields=fields, finished=written)
 
 
-def pack(transition: Transition) -> dict[str, Array]:
+def _pack(transition: Transition) -> dict[str, Array]:
     """All but its frames, with any leading axes, in NumPy or traced."""
     by_type: dict[str, list[Array]] = {}
     for leaf in jax.tree.leaves(transition._replace(frames=())):

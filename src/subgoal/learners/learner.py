@@ -18,16 +18,13 @@ from subgoal.learners.transition import Transition
 from subgoal.networks.distributions import mask_logits
 from subgoal.networks.layers import Head, Width, keys_from
 from subgoal.networks.network import Network
+from subgoal.networks.trees import select
 from subgoal.settings.component import Component
 from subgoal.settings.parsing import Schedule
 from subgoal.settings.records import about
 
 Metrics = Mapping[str, ArrayLike]
 """Scalars by name. Each becomes a column of `learning.csv`."""
-
-TraceLength = Annotated[int, about("steps unrolled when learning (sequence_length)", ge=1, le=4096)]
-TraceDecay = Annotated[float, about("λ: how far targets look ahead (gae_lambda)", ge=0, le=1)]
-AllGoals = Annotated[bool, about("learn about every goal from each step")]
 
 
 class TrainState(NamedTuple):
@@ -44,7 +41,11 @@ class TrainState(NamedTuple):
     """How many of each environment's transitions have been sampled."""
 
 
-class ActorCriticHeads(NamedTuple):
+Update = tuple[TrainState, Metrics]
+Loss = tuple[Array, Metrics]
+
+
+class Heads(NamedTuple):
     policy: Head
     value: Head | None
 
@@ -85,9 +86,7 @@ class Learner(Component):
         """
         keys, goals = keys_from(key), len(spec.goals)
         shapes = (goals, spec.distribution.outputs), (goals,)
-        return ActorCriticHeads(
-            *(Head(features, self.head_layers, s, key=next(keys)) for s in shapes)
-        )
+        return Heads(*(Head(features, self.head_layers, each, key=next(keys)) for each in shapes))
 
     def init(self, params: Network, spec: LevelSpec) -> PyTree:
         """The first `TrainState.learner_state`, as any tree of arrays.
@@ -120,9 +119,7 @@ class Learner(Component):
         return trace
 
     @abstractmethod
-    def update(
-        self, state: TrainState, batch: Batch, key: PRNGKeyArray
-    ) -> tuple[TrainState, Metrics]:
+    def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
         """Take one update. Returns the new state and its metrics.
 
         Args:
@@ -159,11 +156,8 @@ class Learner(Component):
         )
 
     def apply_gradients(
-        self,
-        state: TrainState,
-        loss: Callable[[Network], tuple[Array, Metrics]],
-        rate_scale: ArrayLike = 1,
-    ) -> tuple[TrainState, Metrics]:
+        self, state: TrainState, loss: Callable[[Network], Loss], rate_scale: ArrayLike = 1
+    ) -> Update:
         """One step of the optimiser. Adds the loss, gradient norm and learning rate to the metrics.
 
         Args:
@@ -172,18 +166,14 @@ class Learner(Component):
             rate_scale: Multiplies the learning rate.
         """
         (value, metrics), gradients = jax.value_and_grad(loss, has_aux=True)(state.params)
-        rate = (
-            self.learning_rate(state.step) if callable(self.learning_rate) else self.learning_rate
-        )
         (gradient, unravel), (weights, _) = ravel_pytree(gradients), ravel_pytree(state.params)
-        change, opt_state = self.make_optimiser(rate := rate * rate_scale).update(
-            gradient, state.opt_state, weights
-        )
+        rate: Any = self.learning_rate
+        rate = (rate(state.step) if callable(rate) else rate) * rate_scale
+        optimiser = self.make_optimiser(rate)
+        # A run starts from zeros, which cost no compilation. Some optimisers start elsewhere.
+        opt_state = select(state.step == 0, optimiser.init(weights), state.opt_state)
+        change, opt_state = optimiser.update(gradient, opt_state, weights)
         params: Any = optax.apply_updates(state.params, unravel(change))
-        measured = {
-            "loss": value,
-            "gradient_norm": jnp.linalg.norm(gradient),
-            "learning_rate": rate,
-        }
         state = state._replace(params=params, opt_state=opt_state, step=state.step + 1)
-        return state, {**measured, **metrics}
+        norm = jnp.linalg.norm(gradient)
+        return state, {"loss": value, "gradient_norm": norm, "learning_rate": rate, **metrics}

@@ -49,11 +49,5 @@ class PopArt(NamedTuple):
         output = params.heads.value.output
         weight = output.weight * (self.deviation / new.deviation)
         bias = new.normalise(self.denormalise(output.bias))
-        return eqx.tree_at(
-            lambda own: (
-                own.weights.heads.value.output.weight,
-                own.weights.heads.value.output.bias,
-            ),
-            params,
-            (weight, bias),
-        )
+        layer = eqx.tree_at(lambda own: (own.weight, own.bias), output, (weight, bias))
+        return eqx.tree_at(lambda own: own.weights.heads.value.output, params, layer)

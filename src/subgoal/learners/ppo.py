@@ -5,6 +5,7 @@ V-trace. For the goal that was being pursued that is 1, and this is plain PPO wi
 """
 
 import dataclasses
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -15,7 +16,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from subgoal.errors import UsageError
 from subgoal.learners.batch import Batch, PerGoal
-from subgoal.learners.learner import AllGoals, Learner, Metrics, TraceDecay, TraceLength, TrainState
+from subgoal.learners.learner import Learner, Loss, TrainState, Update
 from subgoal.learners.popart import PopArt
 from subgoal.learners.returns import explained_variance, gae, mean_per_goal, td_errors
 from subgoal.learners.samplers import Rollouts
@@ -65,73 +66,50 @@ def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: boo
 class PPO(Learner):
     """The default learner. `subgoal list rh-ppo` explains its settings."""
 
-    trace_length: TraceLength = 32
+    trace_length: Annotated[int, about("steps unrolled (sequence_length)", ge=1, le=4096)] = 32
     batch: Annotated[int, about("new steps that start an update", ge=1, le=1 << 20)] = 64
     epochs: Annotated[int, about("passes over a batch (n_epochs)", ge=1, le=1000)] = 4
     minibatches: Annotated[int, about("updates per pass (num_minibatches)", ge=1, le=1000)] = 2
-    clip: Annotated[float, about("how far a probability ratio may leave 1 (clip_range)", gt=0)] = (
-        0.2
-    )
-    adaptive_clip: Annotated[
-        bool, about("widen that for rare choices, and slow down for narrow Gaussians")
-    ] = True
+    clip: Annotated[float, about("how far a ratio may leave 1 (clip_range)", gt=0)] = 0.2
+    adaptive_clip: Annotated[bool, about("widen it for rare choices; slow narrow Gaussians")] = True
     entropy: Annotated[float, about("weight of the entropy bonus (ent_coef)", ge=0)] = 0.04
     barrier: Annotated[float, about("weight that keeps every choice a little likely", ge=0)] = 0.01
-    trace_decay: TraceDecay = 0.8
-    average: Annotated[
-        float, about("evaluate weights averaged over up to this many updates", ge=1)
-    ] = 30.0
-    foresight: Annotated[
-        float, about("how much a goal's pay depends on the task's value where it ends", ge=0, lt=1)
-    ] = 0.5
-    highlights: Annotated[
-        int, about("best traces kept to imitate; 0 for none (self_imitation)", ge=0, le=100_000)
-    ] = 0
-    all_goals: AllGoals = True
+    trace_decay: Annotated[float, about("λ of the targets (gae_lambda)", ge=0, le=1)] = 0.8
+    average: Annotated[float, about("most updates in the average that is played", ge=1)] = 30.0
+    foresight: Annotated[float, about("task value's share in a goal's pay", ge=0, lt=1)] = 0.5
+    highlights: Annotated[int, about("best traces kept (self_imitation)", ge=0, le=100_000)] = 0
+    all_goals: Annotated[bool, about("learn about every goal from each step")] = True
 
-    def update(
-        self, state: TrainState, batch: Batch, key: PRNGKeyArray
-    ) -> tuple[TrainState, Metrics]:
+    def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
         old: PPOState = state.learner_state
-        recalled = self._recalled(batch.spec.envs)
 
         # Advantages and value targets, under the weights as they are now.
         logits, values = self.evaluate(state.params, batch)
         values = old.popart.denormalise(values)
         foreseen = self._with_foresight(batch, values, old.popart)
         targets = self.targets(logits, values, foreseen)
-        on_policy = targets.weight * ~recalled[:, None]
-        popart = old.popart.update(targets.value, on_policy, batch.reward)
-        fit = explained_variance(
-            popart.normalise(targets.value), targets.advantage / popart.deviation, on_policy
-        )
-        centred = targets.advantage - mean_per_goal(targets.advantage, on_policy)
-        targets, highlights = targets._replace(advantage=centred), old.highlights
+
+        # Normalise both, by the steps that are new. Any kept traces are imitated.
+        new = targets.weight * ~self._recalled(batch.spec.envs)[:, None]
+        popart, highlights = old.popart.update(targets.value, new, batch.reward), old.highlights
+        fit = explained_variance(targets.value, values[:-1], new, popart.deviation)
+        centred = targets.advantage - mean_per_goal(targets.advantage, new)
+        targets = targets._replace(advantage=centred)
         if highlights:
             targets, highlights = self._imitate(old, foreseen, values, targets, key)
-
-        # Normalise both.
         deviation = jnp.sqrt(mean_per_goal(targets.advantage**2, targets.weight))
-        targets = targets._replace(
-            advantage=targets.advantage / (deviation + _LEAST_ADVANTAGE * popart.unit + 1e-12),
-            value=popart.normalise(targets.value),
-        )
+        advantage = targets.advantage / (deviation + _LEAST_ADVANTAGE * popart.unit + 1e-12)
+        targets = targets._replace(advantage=advantage, value=popart.normalise(targets.value))
         state = state._replace(params=old.popart.preserve_outputs(state.params, popart))
 
         # Several epochs of gradient steps on minibatches.
-        size, rate_scale = (
-            len(recalled) // self.minibatches,
-            self._rate_scale(logits, batch, targets),
-        )
+        size = batch.reward.shape[1] // self.minibatches
+        rate_scale = self._rate_scale(logits, batch, targets)
 
-        def step(state: TrainState, start: Any) -> tuple[TrainState, Metrics]:
-            minibatch = jax.tree.map(
-                lambda leaf: jax.lax.dynamic_slice_in_dim(leaf, start, size, axis=1),
-                (batch, targets),
-            )
-            return self.apply_gradients(
-                state, lambda params: self.loss(params, *minibatch), rate_scale
-            )
+        def step(state: TrainState, start: Any) -> Update:
+            cut = partial(jax.lax.dynamic_slice_in_dim, start_index=start, slice_size=size, axis=1)
+            loss = partial(self.loss, *jax.tree.map(cut, (batch, targets)))
+            return self.apply_gradients(state, loss, rate_scale)
 
         starts = np.tile(np.arange(self.minibatches) * size, self.epochs)
         state, metrics = jax.lax.scan(step, state._replace(learner_state=None), starts)
@@ -151,7 +129,7 @@ class PPO(Learner):
         clip = self.clip * jnp.exp(jnp.clip(rarity / 2, 0, _WIDEST_CLIP * self.adaptive_clip))
         return Targets(weight, log_probability, clip, advantage, values[:-1] + advantage)
 
-    def loss(self, params: Network, batch: Batch, targets: Targets) -> tuple[Array, Metrics]:
+    def loss(self, batch: Batch, targets: Targets, params: Network) -> Loss:
         # The last transition only served to bootstrap.
         batch = dataclasses.replace(batch, trace=jax.tree.map(lambda leaf: leaf[:-1], batch.trace))
         (logits, values), distribution = self.evaluate(params, batch), batch.spec.distribution
@@ -205,9 +183,8 @@ class PPO(Learner):
         assert old.highlights
         recalled = self._recalled(batch.spec.envs)
         gain = clipped_advantages(td_errors(values, batch), batch)
-        imitated = targets._replace(
-            weight=1.0 * (gain > 0), advantage=gain, value=values[:-1] + gain
-        )
+        weight, value = 1.0 * (gain > 0), values[:-1] + gain
+        imitated = targets._replace(weight=weight, advantage=gain, value=value)
         priorities = jnp.sum((gain / (old.popart.unit + 1e-12)) ** 2, axis=(0, 2))
         highlights = old.highlights.after(batch.trace, priorities, recalled, key)
         return select(recalled[:, None], imitated, targets), highlights

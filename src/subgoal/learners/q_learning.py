@@ -2,22 +2,13 @@
 
 from typing import Annotated, ClassVar, Literal
 
-import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from subgoal.errors import UsageError
 from subgoal.learners.batch import Batch, PerGoal
-from subgoal.learners.learner import (
-    ActorCriticHeads,
-    AllGoals,
-    Learner,
-    Metrics,
-    TraceDecay,
-    TraceLength,
-    TrainState,
-)
+from subgoal.learners.learner import Heads, Learner, Loss, TrainState, Update
 from subgoal.learners.returns import explained_variance, gae
 from subgoal.learners.samplers import Replay
 from subgoal.learners.spec import LevelSpec, Progress
@@ -47,16 +38,14 @@ def _of_choice(q: Array, choice: Array) -> Array:
 class QLearning(Learner):
     """DQN, and with a memory DRQN. Its state is the target network."""
 
-    trace_length: TraceLength = 32
+    trace_length: Annotated[int, about("steps unrolled (sequence_length)", ge=1, le=4096)] = 32
     batch: Annotated[int, about("traces per update (batch_size)", ge=1, le=1 << 20)] = 64
-    trace_decay: TraceDecay = 0.8
-    all_goals: AllGoals = True
+    trace_decay: Annotated[float, about("λ of the targets (gae_lambda)", ge=0, le=1)] = 0.8
+    all_goals: Annotated[bool, about("learn about every goal from each step")] = True
     replay: Annotated[int, about("steps kept (buffer_size)", ge=2, le=2_000_000_000)] = 100_000
     replay_start: Annotated[int, about("random steps stored first (learning_starts)", ge=0)] = 1_000
     updates: Annotated[int, about("per training period (gradient_steps)", ge=1, le=10_000)] = 1
-    warm_up: Annotated[
-        int, about("first steps of a trace left out of the loss (burn_in)", ge=0)
-    ] = 0
+    warm_up: Annotated[int, about("first steps left out of the loss (burn_in)", ge=0)] = 0
     stored_states: Annotated[bool, about("unroll from the stored memory, not zeros")] = False
     double: Annotated[bool, about("double Q-learning")] = True
     dueling: Annotated[bool, about("a dueling head")] = True
@@ -69,22 +58,18 @@ class QLearning(Learner):
 
     stochastic: ClassVar[bool] = False
 
-    def update(
-        self, state: TrainState, batch: Batch, key: PRNGKeyArray
-    ) -> tuple[TrainState, Metrics]:
+    def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
         target_q = self.q_values(state.learner_state, batch)
 
-        def loss(params: Network) -> tuple[Array, Metrics]:
+        def loss(params: Network) -> Loss:
             q = self.q_values(params, batch)
-            targets = q_targets(
-                jax.lax.stop_gradient(q), target_q, batch, self.double, self.trace_decay
-            )
+            targets = q_targets(q, target_q, batch, self.double, self.trace_decay)
             taken = _of_choice(q, batch.trace.choice[:, :, None])[:-1]
             errors = jnp.where(batch.loss_mask, targets - taken, 0)
             return batch.mean(optax.huber_loss(errors) if self.huber else errors**2 / 2), {
                 "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
                 "td_error": batch.mean(jnp.abs(errors)),
-                "explained_variance": explained_variance(targets, errors, batch.loss_mask),
+                "explained_variance": explained_variance(targets, taken, batch.loss_mask),
             }
 
         state, metrics = self.apply_gradients(state, loss)
@@ -115,7 +100,7 @@ class QLearning(Learner):
         sizes = self.replay, self.trace_length, self.batch
         return Replay(*sizes, self.replay_start, self.warm_up, self.updates)
 
-    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> ActorCriticHeads:
+    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> Heads:
         heads = super().heads(key, features, spec)
         return heads if self.dueling else heads._replace(value=None)
 

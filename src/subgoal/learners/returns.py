@@ -1,5 +1,7 @@
 """Errors and returns along a batch, all [time, batch, goal]. A discount of 0 ends a return."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
@@ -48,11 +50,13 @@ def mean_per_goal(values: PerGoal, weights: PerGoal) -> Float[Array, " goals"]:
     return jnp.sum(values * weights, axis=(0, 1)) / (weights.sum(axis=(0, 1)) + _TINY)
 
 
-def explained_variance(targets: PerGoal, errors: PerGoal, weights: PerGoal) -> Float[Array, ""]:
-    """1 − Var(errors) / Var(targets), within each goal. NaN if the targets do not vary."""
-    both = jnp.where(weights > 0, jnp.stack([errors, targets]), 0)
+def explained_variance(targets: Array, values: Array, weights: Array, scale: Any = 1) -> Array:
+    """1 − Var(targets − values) / Var(targets), within each goal, and in units of its `scale`.
+
+    It is NaN if the targets do not vary.
+    """
+    both = jnp.where(weights > 0, jnp.stack([targets - values, targets]) / scale, 0)
     centred = both - jax.vmap(mean_per_goal, (0, None))(both, weights)[:, None, None]
     unexplained, total = jnp.sum(weights * centred**2, axis=(1, 2, 3))
-    return jnp.where(
-        total > 1e-10 * jnp.sum(weights * both[1] ** 2), 1 - unexplained / total, jnp.nan
-    )
+    varies = total > 1e-10 * jnp.sum(weights * both[1] ** 2)
+    return jnp.where(varies, 1 - unexplained / total, jnp.nan)

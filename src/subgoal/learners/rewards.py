@@ -69,17 +69,18 @@ class GoalReward(Reward):
     def schedules(self, progress: Progress) -> dict[str, Array]:
         unit = jnp.where(progress.largest_reward > 0, progress.largest_reward, 1)
         practice = (progress.practised + progress.steps / _STEPS_PER_PRACTICE) / self.fade
+        easing = jnp.maximum(1 - practice / 2, 0) * self.ease_costs
         return {
             "bonus": self.bonus * jnp.exp(-(practice**2)) * unit,
-            "cost_weight": _LEAST_COST_WEIGHT
-            ** (jnp.maximum(1 - practice / 2, 0) * self.ease_costs),
+            "cost_weight": _LEAST_COST_WEIGHT**easing,
             # Until the task is being solved, nothing may discourage looking for its reward.
             "reluctance": self.reluctance * progress.reliability * unit * self.chooses_own_goal,
             "reward_unit": unit,
         }
 
-    def cost_toward_goals(self, now: dict[str, Array]) -> Array:
+    def cost_toward_goals(self, progress: Progress) -> Array:
         """What a cost of 1 takes from the reward toward a named goal."""
+        now = self.schedules(progress)
         return self.costs * now["cost_weight"] / now["reward_unit"]
 
     def __call__(
@@ -87,9 +88,8 @@ class GoalReward(Reward):
     ) -> tuple[None, PerGoal, Metrics]:
         now, feedback = self.schedules(progress), batch.feedback
         gains, costs = feedback.gains[..., self.source], feedback.costs[..., self.source]
-        toward_goals = (
-            feedback.arrived + feedback.goal_rewards + self.cost_toward_goals(now) * costs
-        )
+        felt = self.cost_toward_goals(progress) * costs
+        toward_goals = feedback.arrived + feedback.goal_rewards + felt
         toward_task = gains + now["cost_weight"] * costs + now["bonus"] * feedback.first_met
         if self.chooses_own_goal:
             toward_task -= self._cost_of_choosing(batch, now)[:-1, :, None]

@@ -64,11 +64,8 @@ class StandardEncoder(Encoder):
             features += frames * math.prod(shape)
         # Convolutions that already end in the wanted features stand in for the dense layer.
         widths = () if any(stacks) and layers == (features,) else layers
-        self.convolutions, self.dense = (
-            tuple(stacks),
-            MLP(features, widths, normalise, key=next(keys)),
-        )
-        self.size = self.dense.size
+        self.dense = MLP(features, widths, normalise, key=next(keys))
+        self.convolutions, self.size = tuple(stacks), self.dense.size
 
     def __call__(self, inputs: Inputs) -> Float[Array, " size"]:
         features = []

@@ -41,9 +41,7 @@ class Memory(eqx.Module):
         """
         return self._scan(self, state, xs, is_first)
 
-    def _scan(
-        self, cell: Callable[..., PyTree], state: PyTree, xs: Array, is_first: Array
-    ) -> Array:
+    def _scan(self, cell: Callable, state: PyTree, xs: Array, is_first: Array) -> Array:
         def step(state: PyTree, given: tuple[Array, Array]) -> tuple[PyTree, Array]:
             x, first = given
             return cell(select(first, self.initial(), state), x)

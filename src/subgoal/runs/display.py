@@ -35,15 +35,9 @@ def show_run(run: Run) -> str:
 
 def _results(run: Run) -> list[Part]:
     seeds = run.summary.seeds
+    returns = [Interval(seed.mean_return, *seed.interval or [math.nan] * 2) for seed in seeds]
     results = [
-        (
-            s.seed,
-            s.steps,
-            s.episodes,
-            Interval(s.mean_return, *s.interval or [math.nan] * 2),
-            s.success,
-        )
-        for s in seeds
+        (s.seed, s.steps, s.episodes, own, s.success) for s, own in zip(seeds, returns, strict=True)
     ]
     header = ("seed", "steps", "episodes", "return [95% interval]", "success")
     fields = [name.replace("_", " ") for name in GoalDiagnosis.__struct_fields__]
@@ -55,34 +49,25 @@ def _results(run: Run) -> list[Part]:
 
 
 def show_check(check: Check) -> str:
-    facts = [*check.observation.items(), ("features", check.features), ("actions", check.actions)]
-    facts += [
-        ("steps a second", check.steps_per_second),
-        ("MB to train a seed", check.training_megabytes),
-    ]
-    facts += [
-        ("random episodes", check.random_episodes),
-        ("their mean return", check.random_return),
-    ]
-    odds = list(map(msgspec.structs.astuple, check.goals))
-    firings = check.solution.firings if check.solution else []
-    parts: list[Part] = [
-        *([finding.message for finding in check.findings] or ["Nothing wrong was found."]),
-        Table("task", "The task", ("", ""), facts),
-        Table(
-            "goals",
-            "Goals in random play",
-            ("goal", "reached in episodes", "holds on steps", "available on steps"),
-            odds,
-        ),
-        *([_odds_picture(check.goals[:_MOST_BARS])] if check.goals else []),
-        Table(
-            "solution",
-            "Under your actions",
-            ("step", "goals that fire", "reward"),
-            [(each.step, ", ".join(each.goals), each.reward) for each in firings],
-        ),
-    ]
+    facts = check.observation | {
+        "features": check.features,
+        "actions": check.actions,
+        "steps a second": check.steps_per_second,
+        "MB to train a seed": check.training_megabytes,
+        "random episodes": check.random_episodes,
+        "their mean return": check.random_return,
+    }
+    parts: list[Part] = [finding.message for finding in check.findings]
+    parts = parts or ["Nothing wrong was found."]
+    parts.append(Table("task", "The task", ("", ""), list(facts.items())))
+    if check.goals:
+        header = ("goal", "reached in episodes", "holds on steps", "available on steps")
+        odds = list(map(msgspec.structs.astuple, check.goals))
+        parts.append(Table("goals", "Goals in random play, as shares", header, odds))
+        parts.append(_odds_picture(check.goals[:_MOST_BARS]))
+    if check.solution:
+        fired = [(each.step, ", ".join(each.goals), each.reward) for each in check.solution.firings]
+        parts.append(Table("solution", "Under your actions", ("step", "goals", "reward"), fired))
     return in_a_notebook(f"Check of {check.task}", parts)
 
 

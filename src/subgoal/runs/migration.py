@@ -99,8 +99,8 @@ class OldTensors:
             name = re.sub(new, old, name)  # type: ignore[call-overload]
         if not (found := re.fullmatch(r"((\d+)/\D+/(\d+)/(?:\D+/traces|rows)/)(.*)", name)):
             tensor = self._stored(name)
-            # RMSprop counted no steps.
-            return np.zeros((), "int32") if tensor is None and name.endswith("/count") else tensor
+            # RMSprop counted no steps, and at 0 it would start afresh.
+            return np.ones((), "int32") if tensor is None and name.endswith("/count") else tensor
         rows, seed, height, field = found.groups()
         level = self._agent.levels[int(height)]
         if self._stored(f"{rows}first") is None:
@@ -110,7 +110,7 @@ class OldTensors:
         else:
             tensor = self._field(rows, field, level, seed)
         if tensor is not None and rows.endswith("/rows/"):
-            capacity = level.learner.sampler(level.spec).capacity(level.spec)
+            capacity = level.sampler.capacity(level.spec)
             return _resized(tensor, self._stored(rows.replace("/rows/", "/written")), capacity)
         return tensor
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from subgoal.agents.spec import AgentSpec
 from subgoal.agents.statistics import columns
+from subgoal.environments.threads import in_threads
 from subgoal.runs import checkpoint
 from subgoal.runs.checkpoint import Metadata, SeedNotes
 from subgoal.runs.monitors import Callback, Monitor, Status
@@ -18,7 +19,6 @@ from subgoal.runs.seed_state import SeedState
 from subgoal.runs.tables import EVALUATIONS, TIMING, Tables
 from subgoal.training.driver import Budget, Chunk, Driver, Group, Ticker
 from subgoal.training.evaluation import Evaluation, Purpose, TrainedSeed, default_episodes, evaluate
-from subgoal.training.threads import in_threads
 
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
 _EVALUATION_SHARE = 0.5

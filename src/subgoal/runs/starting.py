@@ -1,6 +1,7 @@
 """The states that training starts from: new, resumed, or with another run's controller."""
 
 from pathlib import Path
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -64,52 +65,42 @@ def new_states(plan: Plan, agent: AgentSpec, shapes: State, pretrained: Run | No
     states = [new_state(agent, seed, shapes) for seed in plan.manifest.seeds]
     if pretrained is None:
         return states
-    same_learner = (
-        pretrained.settings.values["controller.learner"]
-        == plan.settings.values["controller.learner"]
-    )
     for index, state in enumerate(states):
-        given, own = (
-            pretrained.train_states(pretrained.seeds[index % len(pretrained.seeds)])[0],
-            state.levels[0],
-        )
-        if not (
-            given
-            and own
-            and eqx.tree_equal(*(shapes_of(each.params.weights) for each in (given, own)))
-        ):
-            raise UsageError(
-                f"The controller in {pretrained.path} does not fit this agent. Give the same "
-                "controller.* network settings and goals.own_goal as that run has."
-            )
-        if same_learner:
-            own = own._replace(params=given.params, learner_state=given.learner_state)
-        else:
-            # Its own target or averaged network has to start from those weights too.
-            params = pretrained.agent.levels[0].learner.eval_params(given)
-            kept = jax.tree.map(
-                np.array, agent.levels[0].learner.init(params, agent.levels[0].spec)
-            )
-            own = own._replace(params=params, learner_state=kept)
+        own = _with_controller(agent, state.levels[0], pretrained, index)
         states[index] = state._replace(levels=(own, *state.levels[1:]))
     return states
+
+
+def _with_controller(agent: AgentSpec, own: Any, pretrained: Run, index: int) -> Any:
+    given = pretrained.train_states(pretrained.seeds[index % len(pretrained.seeds)])[0]
+    shapes = [each and shapes_of(each.params.weights) for each in (given, own)]
+    if not (given and eqx.tree_equal(*shapes)):
+        raise UsageError(
+            f"The controller in {pretrained.path} does not fit this agent. Give the same "
+            "controller.* network settings and goals.own_goal as that run has."
+        )
+    level, earlier = agent.levels[0], pretrained.agent.levels[0].learner
+    if type(earlier) is type(level.learner):
+        return own._replace(params=given.params, learner_state=given.learner_state)
+    # Its own target or averaged network has to start from those weights too.
+    params = earlier.eval_params(given)
+    kept = jax.tree.map(np.array, level.learner.init(params, level.spec))
+    return own._replace(params=params, learner_state=kept)
 
 
 def resumed_states(
     plan: Plan, path: Path, agent: AgentSpec, shapes: State
 ) -> tuple[list[State], Metadata]:
     """After an edit to the task, episodes in flight and what was measured on it are given up."""
-    seeds, experience = plan.manifest.seeds, shapes.experience
+    seeds, carry = plan.manifest.seeds, shapes.experience.carry
     with Checkpoint(path) as saved:
         if saved.has_episodes and not plan.edited:
-            return [
-                saved.read(seed, shapes, agent, to_device=True) for seed in seeds
-            ], saved.metadata
-        kept = State(shapes.levels, experience._replace(carry=None), None)  # type: ignore[arg-type]
+            states = [saved.read(seed, shapes, agent, to_device=True) for seed in seeds]
+            return states, saved.metadata
+        kept = State(shapes.levels, shapes.experience._replace(carry=None), None)  # type: ignore[arg-type]
         states = [
-            State(levels, own._replace(carry=experience.carry), shapes.envs).without_episodes()
-            for levels, own, _ in (saved.read(seed, kept, agent) for seed in seeds)
+            State(levels, experience._replace(carry=carry), shapes.envs).without_episodes()
+            for levels, experience, _ in (saved.read(seed, kept, agent) for seed in seeds)
         ]
-    return states, msgspec.structs.replace(
-        saved.metadata, seeds={} if plan.edited else saved.metadata.seeds
-    )
+    notes = {} if plan.edited else saved.metadata.seeds
+    return states, msgspec.structs.replace(saved.metadata, seeds=notes)

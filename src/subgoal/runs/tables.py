@@ -18,22 +18,11 @@ from subgoal.runs.table_text import WHOLE, Mark, format_header, format_rows, sav
 from subgoal.tasks.spec import OWN_GOAL
 from subgoal.training.driver import Chunk
 
-METRICS, EVALUATIONS, TIMING, LEARNING = (
-    "metrics.csv",
-    "evaluations.csv",
-    "timing.csv",
-    "learning.csv",
-)
+METRICS, EVALUATIONS, TIMING = "metrics.csv", "evaluations.csv", "timing.csv"
+LEARNING = "learning.csv"
 _COUNTS = ["seed", "steps", "episodes"]
-_LEARNING_FIRST = (
-    "updates",
-    "loss",
-    "entropy",
-    "kl",
-    "td_error",
-    "explained_variance",
-    "gradient_norm",
-)
+_ALWAYS = ["updates", "loss"]
+_NEXT = ["entropy", "kl", "td_error", "explained_variance", "gradient_norm"]
 
 
 def headers(manifest: Manifest, metadata: Metadata) -> dict[str, list[str]]:
@@ -43,7 +32,7 @@ def headers(manifest: Manifest, metadata: Metadata) -> dict[str, list[str]]:
         METRICS: ["seed", "episode", "steps", *episode],
         EVALUATIONS: [*_COUNTS, "return", "success"],
         TIMING: [*_COUNTS, "seconds"],
-        LEARNING: [*_COUNTS, "level", *(metadata.learning_columns or _LEARNING_FIRST[:2])],
+        LEARNING: [*_COUNTS, "level", *(metadata.learning_columns or _ALWAYS)],
     }
 
 
@@ -51,11 +40,8 @@ class Tables:
     """For writing. Rows past a mark came after the checkpoint, and will be made again."""
 
     def __init__(self, folder: Path, manifest: Manifest, metadata: Metadata) -> None:
-        self._folder, self._headers, self._marks = (
-            folder,
-            headers(manifest, metadata),
-            dict[str, Mark](),
-        )
+        self._folder, self._headers = folder, headers(manifest, metadata)
+        self._marks: dict[str, Mark] = {}
         self._kept = list(map(columns(manifest.spec).index, self._headers[METRICS][3:]))
         self.learning_columns, marks = metadata.learning_columns, metadata.tables
         if LEARNING not in marks and (path := folder / LEARNING).exists():
@@ -94,26 +80,16 @@ class Tables:
         """The first chunk settles the columns, before any checkpoint counts on them."""
         if not self.learning_columns:
             levels = next(iter(chunks.values())).learning.values()
-            names = dict.fromkeys(
-                [*_LEARNING_FIRST[:2], *(name for level in levels for name in level)]
-            )
-            self.learning_columns = list(
-                dict.fromkeys([*filter(names.__contains__, _LEARNING_FIRST), *names])
-            )
-            self._headers[LEARNING][4:] = self.learning_columns
+            names = [name for level in levels for name in level]
+            first = [*_ALWAYS, *(name for name in _NEXT if name in names)]
+            self._headers[LEARNING][4:] = self.learning_columns = list(dict.fromkeys(first + names))
             self._write(LEARNING, format_header(self._headers[LEARNING]))
-        rows = (
-            (
-                seed,
-                chunk.steps,
-                chunk.episodes,
-                level,
-                *(metrics.get(name, math.nan) for name in self.learning_columns),
-            )
-            for seed, chunk in chunks.items()
-            for level, metrics in chunk.learning.items()
-            if metrics["updates"]
-        )
+        rows = []
+        for seed, chunk in chunks.items():
+            for level, metrics in chunk.learning.items():
+                values = [metrics.get(name, math.nan) for name in self.learning_columns]
+                if metrics["updates"]:
+                    rows.append((seed, chunk.steps, chunk.episodes, level, *values))
         self.append(LEARNING, rows)
 
     def secure(self) -> dict[str, Mark]:

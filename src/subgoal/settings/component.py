@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 from abc import ABC
 from typing import Any, dataclass_transform
 
@@ -19,6 +20,10 @@ class Component(ABC):  # noqa: B024
     """
 
     def __init_subclass__(cls) -> None:
+        # A dataclass would ignore `epochs = 8` in a subclass, for want of an annotation.
+        inherited: Any = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
+        changed = {each.name: each.type for each in inherited if each.name in vars(cls)}
+        cls.__annotations__ = changed | inspect.get_annotations(cls)
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
 

@@ -81,9 +81,7 @@ def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:
 def declared(kind: type, sizes: int = 0) -> Declared:
     """A class's settings: what it is built from, apart from its first `sizes` and a key."""
     parameters = list(inspect.signature(kind).parameters.values())[sizes:]
-    named = (
-        each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    )
+    named = [each for each in parameters if not each.kind.name.startswith("VAR_")]
     return {each.name: each for each in named if each.name != "key"}
 
 
@@ -103,8 +101,8 @@ def checked(key: str, value: Any, parameter: inspect.Parameter) -> Any:
         return value
     if not description_of(kind):
         # A user's annotation may be anything, so the default has to say what is meant.
-        simple = type(parameter.default) in (bool, int, float, str) and not is_code(value)
-        kind = float if kind is float else type(parameter.default) if simple else Any
+        meant = float if kind is float else type(parameter.default)
+        kind = meant if meant in (bool, int, float, str) and not is_code(value) else Any
     try:
         result = with_tuples(msgspec.convert(value, kind, strict=False))
         if isinstance(result, float) and not math.isfinite(result):
@@ -119,11 +117,10 @@ def checked(key: str, value: Any, parameter: inspect.Parameter) -> Any:
 
 def build_record(record: type[R], values: Mapping[str, Any], name: str) -> R:
     fields = {f"{name}.{key}": parameter for key, parameter in declared(record).items()}
-    for key in sorted({f"{name}.{key}" for key in values} - fields.keys()):
+    given = {f"{name}.{key}": value for key, value in values.items()}
+    for key in sorted(given.keys() - fields.keys()):
         raise unknown_setting(key, fields)
-    return record(
-        **{key: checked(f"{name}.{key}", values[key], fields[f"{name}.{key}"]) for key in values}
-    )
+    return record(**{fields[key].name: checked(key, given[key], fields[key]) for key in given})
 
 
 def unknown_setting(key: str, known: Declared) -> UsageError:
@@ -155,9 +152,7 @@ def is_code(value: Any) -> bool:
 def stored_form(key: str, value: Any) -> Any:
     """As plain data. Code has a stand-in: its name in angle brackets, or a schedule's values."""
     if not is_code(value):
-        return (
-            list(map(functools.partial(stored_form, key), value)) if type(value) is tuple else value
-        )
+        return msgspec.json.decode(msgspec.json.encode(value)) if type(value) is tuple else value
     if not key.endswith(".learning_rate"):
         return f"<{getattr(value, '__name__', type(value).__name__)}>"
     try:

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from subgoal.agents.resolution import AgentSource, find_agent, resolve
-from subgoal.agents.settings import expand_components
+from subgoal.agents.settings import override
 from subgoal.errors import UsageError
-from subgoal.settings.parsing import flatten, is_code, section
+from subgoal.settings.parsing import is_code, section
 from subgoal.settings.presets import DEFAULT_AGENT, Agent
 from subgoal.studies.cells import Cell
 from subgoal.studies.checking import Resolver
@@ -76,7 +76,7 @@ def compare(
         >>> len(study.cells)
         6
     """
-    plain, agent = expand_components(flatten(settings or {})), find_agent(agent)
+    plain, agent = override({}, settings or {}), find_agent(agent)
     if code := {key: plain.pop(key) for key in list(plain) if is_code(plain[key])}:
         agent = find_agent(
             Agent(agent, code | {k: v for k, v in plain.items() if not k.startswith("task.")})

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from subgoal.agents.resolution import as_tables, resolve
 from subgoal.agents.spec import AgentSpec
 from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, Agent
@@ -37,18 +39,14 @@ def cast_for(agent: Agent, spec: TaskSpec, changes: Mapping[str, Any]) -> Cast:
     cast = {"whole" if hierarchy else "flat": agent}
 
     def add(role: str, base: str, changed: Mapping[str, Any]) -> None:
-        cast[role] = Agent(
-            cast[base], changed, name=f"{agent.name}-{role if hierarchy else 'no-memory'}"
-        )
+        name = f"{agent.name}-{role if hierarchy else 'no-memory'}"
+        cast[role] = Agent(cast[base], changed, name=name)
 
     if hierarchy:
         sees = [seen for seen in settings.controller.sees if seen != "goals"]
+        blind = {"goals.bonus": 0.0, "goals.ease_costs": False, "controller.sees": sees}
         add("flat-shaped", "whole", {"goals.hierarchy": False, "controller.kind": "learned"})
-        add(
-            "flat",
-            "flat-shaped",
-            {"goals.bonus": 0.0, "goals.ease_costs": False, "controller.sees": sees},
-        )
+        add("flat", "flat-shaped", blind)
         if settings.goals.bonus:
             add("flat-unpaid", "flat-shaped", {"goals.bonus": 0.0})
         if settings.meta.memory or settings.controller.memory:
@@ -82,17 +80,13 @@ def _widened(
     def weights(role: str, changes: Mapping[str, Any]) -> int:
         return AgentSpec(resolve(cast[role], spec, changes), spec).count_weights()
 
-    def times(factor: float, width: Any) -> Any:
-        return (
-            [times(factor, each) for each in width]
-            if type(width) is tuple
-            else round(factor * width)
-        )
-
     wanted, usual = weights("whole", changes), resolve(cast["flat"], spec, flat).values
+    known = [key for key in _WIDTHS if key in usual]
     best, least = {}, float("inf")
     for factor in _WIDER:
-        widths = {key: times(factor, usual[key]) for key in _WIDTHS if key in usual}
+        widths = {
+            key: np.round(factor * np.array(usual[key])).astype(int).tolist() for key in known
+        }
         if (gap := abs(weights("flat-shaped", {**flat, **widths}) - wanted)) >= least:
             break
         best, least = widths, gap

@@ -9,18 +9,17 @@ import numpy as np
 
 from subgoal.agents.spec import AgentSpec
 from subgoal.compiling import jit
+from subgoal.environments.jax_batch import batch_shapes
+from subgoal.environments.threads import in_threads
 from subgoal.errors import TaskError
 from subgoal.learners.spec import Progress
 from subgoal.networks.trees import zeros_like
 from subgoal.tasks.task import Task
-from subgoal.training.driver import Budget, Chunk, EvaluationRequest, Group, Ticker, ticks_per_chunk
-from subgoal.training.jax_batch import batch_shapes
+from subgoal.training.driver import Budget, Chunk, EvaluationRequest, Group, ticks_per_chunk
 from subgoal.training.learning import mean_metrics
 from subgoal.training.programs import Log, play_batch, train_chunk
 from subgoal.training.seed_axis import SeedAxis, seeds_per_program
 from subgoal.training.state import State, state_shapes
-from subgoal.training.steps import EvaluationMode
-from subgoal.training.threads import in_threads
 
 _EVALUATED_TOGETHER = 100
 
@@ -40,13 +39,8 @@ class CompiledDriver:
             for number, start in enumerate(range(0, len(states), width))
         ]
 
-    def evaluate(
-        self,
-        requests: Sequence[EvaluationRequest],
-        mode: EvaluationMode,
-        ticker: Ticker | None = None,
-    ) -> list[np.ndarray]:
-        width, episodes = seeds_per_program(len(requests)), requests[0].episodes
+    def evaluate(self, requests: Sequence[EvaluationRequest]) -> list[np.ndarray]:
+        width, (_, _, episodes, _, mode, ticker) = seeds_per_program(len(requests)), requests[0]
         envs = zeros_like(batch_shapes(self.task, self.agent, _EVALUATED_TOGETHER))
 
         def play(some: Sequence[EvaluationRequest]) -> list[np.ndarray]:
@@ -55,7 +49,7 @@ class CompiledDriver:
             left = np.array([own.steps for own in some], float)
             played: list[list[np.ndarray]] = [[] for _ in some]
             for number in range(math.ceil(episodes / _EVALUATED_TOGETHER)):
-                rows = np.asarray(self.play(together, mode, self.agent, envs, *given, number))
+                rows = np.asarray(self.play(together, mode, self.agent, envs, given, number))
                 # A seed stops by its own allowance, whichever others it is played beside.
                 for index in np.flatnonzero(left > 0).tolist():
                     played[index].append(own := together.pick(rows, index))
@@ -106,6 +100,5 @@ class CompiledGroup:
                 f"That was environment {env} of {self._driver.task.name}, in seed {seed}."
             )
         ended_at, rows = (np.asarray(column[: log.ended]) for column in (log.steps, log.rows))
-        return Chunk(
-            int(progress.steps), int(progress.episodes), ended_at, rows, mean_metrics([log.metrics])
-        )
+        steps, episodes = map(int, progress[:2])
+        return Chunk(steps, episodes, ended_at, rows, mean_metrics([log.metrics]))

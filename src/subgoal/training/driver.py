@@ -1,7 +1,6 @@
 """What the loop above the drivers sees of them. A driver writes nothing."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -42,18 +41,20 @@ class Chunk(NamedTuple):
     learning: LevelMetrics
 
 
+Ticker = Callable[[int], None]
+"""Is told of further steps of evaluation, as they are made."""
+
+
 class EvaluationRequest(NamedTuple):
     """An evaluation of one seed's networks. Its episodes depend on `stream` alone."""
 
     networks: Networks
     stream: int
     episodes: int
-    steps: float = math.inf
+    steps: float
     """Where episodes are long, fewer are played, so as to take about so many."""
-
-
-Ticker = Callable[[int], None]
-"""Is told of further steps of evaluation, as they are made."""
+    mode: EvaluationMode
+    ticker: Ticker | None
 
 
 class Group(Protocol):
@@ -75,12 +76,7 @@ class Driver(Protocol):
 
     def groups(self, states: Sequence[State]) -> list[Group]: ...
 
-    def evaluate(
-        self,
-        requests: Sequence[EvaluationRequest],
-        mode: EvaluationMode,
-        ticker: Ticker | None = None,
-    ) -> list[np.ndarray]:
+    def evaluate(self, requests: Sequence[EvaluationRequest]) -> list[np.ndarray]:
         """For each, one row per episode."""
 
     def close(self) -> None: ...
@@ -105,7 +101,5 @@ def ticks_per_chunk(agent: AgentSpec, shapes: State, work_per_move: float = 0) -
     for level, network in zip(agent.levels, params_of(shapes.levels), strict=True):
         pixels = sum(part.features for part in level.spec.inputs.parts if part.kind == "image")
         size = sum(leaf.size for leaf in jax.tree.leaves(network)) + _WORK_PER_PIXEL * pixels
-        work += (
-            size * (moves + 3 * level.learner.sampler(level.spec).work(level.spec)) * level.learns
-        )
+        work += size * (moves + 3 * level.sampler.work(level.spec)) * level.learns
     return agent.period * max(1, int(_CHUNK_WORK / work))

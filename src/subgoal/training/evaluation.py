@@ -94,12 +94,11 @@ def evaluate(
     def play(seeds: Sequence[int], mode: EvaluationMode) -> dict[int, np.ndarray]:
         shift = 1_000_003 * _PURPOSES.index(purpose)
         requests = [
-            EvaluationRequest(
-                candidates[seed].networks, (seed + shift) % 2**31, episodes, candidates[seed].steps
-            )
+            EvaluationRequest(networks, (seed + shift) % 2**31, episodes, steps, mode, ticker)
             for seed in seeds
+            for networks, steps, _ in [candidates[seed]]
         ]
-        played = driver.evaluate(requests, mode, ticker) if seeds else []
+        played = driver.evaluate(requests) if seeds else []
         return dict(zip(seeds, played, strict=True))
 
     played = play(list(candidates), mode or EvaluationMode())

@@ -14,35 +14,25 @@ from subgoal.agents.settings import Settings
 from subgoal.agents.spec import AgentSpec
 from subgoal.agents.statistics import columns
 from subgoal.compiling import jit
+from subgoal.environments.gymnasium_batch import GymnasiumBatch, Recipe
+from subgoal.environments.threads import in_threads
+from subgoal.environments.workers import WorkerBatch
 from subgoal.errors import TaskError, UsageError
 from subgoal.machine import cores
-from subgoal.tasks.sensing import signal_layout
 from subgoal.tasks.task import Task
-from subgoal.training.driver import (
-    Budget,
-    Chunk,
-    EvaluationRequest,
-    Group,
-    Ticker,
-    closing,
-    ticks_per_chunk,
-)
-from subgoal.training.gymnasium_batch import GymnasiumBatch, Recipe
+from subgoal.training.driver import Budget, Chunk, EvaluationRequest, closing, ticks_per_chunk
 from subgoal.training.host_calls import bind, first_action, training_tick, unpack_action
 from subgoal.training.host_evaluation import EVALUATED_TOGETHER, HostEvaluation
 from subgoal.training.keys import env_seeds
 from subgoal.training.learning import MetricSums, learn, mean_metrics
 from subgoal.training.state import State, params_of, state_shapes
-from subgoal.training.steps import EvaluationMode
-from subgoal.training.threads import in_threads
-from subgoal.training.workers import WorkerBatch
 
 _WORK_PER_MOVE = 1e6
 _SECONDS_PER_WORKER = 1e-3
 """A worker pays if it takes this much off each step of the batch."""
 _SEEDS_PER_CORE = 4
 
-Batch = GymnasiumBatch | WorkerBatch
+HostBatch = GymnasiumBatch | WorkerBatch
 
 
 class HostDriver:
@@ -61,16 +51,16 @@ class HostDriver:
         self.chunk_ticks = ticks_per_chunk(agent, self.shapes, _WORK_PER_MOVE)
         self.learn = jit(learn, donate_argnames="states")
         self.single_instance = settings.run.single_instance
-        self._turn, self._only = threading.Lock(), list[Batch]()
+        self._turn, self._only = threading.Lock(), list[HostBatch]()
 
-    def groups(self, states: Sequence[State]) -> list[Group]:
+    def groups(self, states: Sequence[State]) -> list[Any]:
         devices = jax.local_devices()
         return [
             HostGroup(self, state, len(states), devices[number % len(devices)])
             for number, state in enumerate(states)
         ]
 
-    def make_batch(self, recipe: Recipe, count: int, seeds_at_once: int) -> Batch:
+    def make_batch(self, recipe: Recipe, count: int, seeds_at_once: int) -> HostBatch:
         # Environments that restart share one archive, and so one process.
         most = 1 if recipe.restarting else count
         workers = min(self._workers, most)
@@ -90,18 +80,13 @@ class HostDriver:
         return GymnasiumBatch(recipe, count)
 
     @contextlib.contextmanager
-    def borrow_the_instance(self) -> Iterator[Batch]:
+    def borrow_the_instance(self) -> Iterator[HostBatch]:
         """Where only one environment may exist, it is lent out for whole episodes."""
         with self._turn:
             self._only = self._only or [self.make_batch(self.recipe, 1, 1)]
             yield self._only[0]
 
-    def evaluate(
-        self,
-        requests: Sequence[EvaluationRequest],
-        mode: EvaluationMode,
-        ticker: Ticker | None = None,
-    ) -> list[np.ndarray]:
+    def evaluate(self, requests: Sequence[EvaluationRequest]) -> list[np.ndarray]:
         width = 1 if self.single_instance else EVALUATED_TOGETHER
         recipe = self.recipe._replace(restarting=0, rewards=None)
         at_once = min(len(requests), cores())
@@ -113,7 +98,7 @@ class HostDriver:
                 else closing(self.make_batch(recipe, min(width, request.episodes), at_once))
             ) as batch:
                 try:
-                    return HostEvaluation(self.agent, request, mode, ticker).play(batch, width)
+                    return HostEvaluation(self.agent, request).play(batch, width)
                 except TaskError as error:
                     raise TaskError(f"In evaluation: {error}") from error
 
@@ -134,11 +119,11 @@ class HostGroup:
         self._agent, self._state = jax.device_put((agent, state.without_episodes()), device)
         self._driver, self._action = driver, first_action(agent.envs)
         self._resetting = agent.envs
-        self._batch: Batch | None = None
+        self._batch: HostBatch | None = None
         if not driver.single_instance:
             self._batch = self._seeded(driver.make_batch(driver.recipe, agent.envs, seeds_at_once))
 
-    def _seeded(self, batch: Batch) -> Batch:
+    def _seeded(self, batch: HostBatch) -> HostBatch:
         ticks = int(self._state.experience.progress.ticks)
         batch.seed(env_seeds("environment", self.seeds[0], ticks, self._driver.agent.envs))
         return batch
@@ -154,28 +139,17 @@ class HostGroup:
                 self._train(self._seeded(batch), budget)
                 while not self._resetting:
                     self._period(batch, until_an_end=True)
-        rows = np.concatenate(self._rows)
-        return [
-            Chunk(
-                self._steps,
-                self._episodes,
-                np.array(self._ended_at),
-                rows,
-                mean_metrics(self._metrics),
-            )
-        ]
+        episodes = np.array(self._ended_at), np.concatenate(self._rows)
+        return [Chunk(self._steps, self._episodes, *episodes, mean_metrics(self._metrics))]
 
-    def _train(self, batch: Batch, budget: Budget) -> None:
+    def _train(self, batch: HostBatch, budget: Budget) -> None:
         for _ in range(self._driver.chunk_ticks // self._driver.agent.period):
             if self._steps < budget.steps and self._episodes < budget.episodes:
                 self._period(batch)
 
-    def _period(self, batch: Batch, until_an_end: bool = False) -> None:
+    def _period(self, batch: HostBatch, until_an_end: bool = False) -> None:
         agent, (levels, experience, _) = self._driver.agent, self._state
-        tick, moved = (
-            bind(training_tick, self._agent, params_of(levels)),
-            signal_layout(agent.task)["moved"],
-        )
+        tick = bind(training_tick, self._agent, params_of(levels))
         for _ in range(agent.period):
             try:
                 batch, readings = batch.step(self._action)
@@ -183,7 +157,7 @@ class HostGroup:
                 step = self._steps + agent.envs - self._resetting
                 raise TaskError(f"At step {step:,} of seed {self.seeds[0]}: {error}") from error
             experience, packed, latest = tick(experience, readings)
-            self._steps += int(np.count_nonzero(readings.signals[:, moved]))
+            self._steps += readings.moves
             self._action, over = unpack_action(packed, agent)
             self._resetting = len(over)
             if over:

@@ -13,14 +13,7 @@ from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.timestep import Action, Readings
 from subgoal.compiling import jit
 from subgoal.training.keys import key_for
-from subgoal.training.state import Experience
-from subgoal.training.steps import (
-    EpisodeEnds,
-    EvaluationMode,
-    act_to_evaluate,
-    act_to_train,
-    observe_batch,
-)
+from subgoal.training.steps import act_to_evaluate, act_to_train, observe_batch
 
 
 def bind(step: Callable[..., Any], agent: AgentSpec, networks: Networks, *static: Any) -> Any:
@@ -39,37 +32,24 @@ def _compile(step: Callable[..., Any], structure: Any, *static: Any) -> Callable
     return jit(flat_step, donate_argnames="carried")
 
 
-def training_tick(
-    agent: AgentSpec, networks: Networks, experience: Experience, readings: Readings
-) -> tuple[Experience, Action, EpisodeEnds]:
-    carry, timestep = observe_batch(agent, experience.carry, readings)
-    return act_to_train(agent, networks, experience, carry, timestep, timestep.moved)
+def training_tick(agent: AgentSpec, networks: Networks, experience: Any, readings: Readings) -> Any:
+    observed = observe_batch(agent, experience.carry, readings)
+    return act_to_train(agent, networks, experience, observed)
 
 
 def evaluation_tick(
-    agent: AgentSpec,
-    networks: Networks,
-    carry: Carry,
-    readings: Readings,
-    address: Any,
-    mode: EvaluationMode,
-) -> tuple[Carry, Action, EpisodeEnds]:
-    return act_to_evaluate(
-        agent,
-        networks,
-        *observe_batch(agent, carry, readings),
-        key_for("evaluation", *address),
-        mode,
-    )
+    agent: AgentSpec, networks: Networks, carry: Carry, readings: Readings, address: Any, mode: Any
+) -> Any:
+    observed = observe_batch(agent, carry, readings)
+    return act_to_evaluate(agent, networks, mode, observed, key_for("evaluation", *address))
 
 
 def unpack_action(packed: Any, agent: AgentSpec) -> tuple[Action, list[int]]:
     """As lists, with the environments whose episodes are over."""
-    over, goal, wait, stop, *choice = np.asarray(packed).T.tolist()
-    choices = (
-        choice[0] if agent.task.actions.kind == "discrete" else list(zip(*choice, strict=True))
-    )
-    return Action(choices, goal, wait, stop), [index for index, flag in enumerate(over) if flag]
+    over, goal, wait, stop, *numbers = np.asarray(packed).T.tolist()
+    is_vector = agent.task.actions.kind != "discrete"
+    choice = list(zip(*numbers, strict=True)) if is_vector else numbers[0]
+    return Action(choice, goal, wait, stop), [index for index, flag in enumerate(over) if flag]
 
 
 def first_action(envs: int) -> Action:

@@ -9,11 +9,9 @@ import numpy as np
 from subgoal.agents.carry import zero_carry
 from subgoal.agents.spec import AgentSpec
 from subgoal.networks.trees import zeros_like
-from subgoal.tasks.sensing import signal_layout
-from subgoal.training.driver import EvaluationRequest, Ticker
+from subgoal.training.driver import EvaluationRequest
 from subgoal.training.host_calls import bind, evaluation_tick, first_action, unpack_action
 from subgoal.training.keys import env_seeds
-from subgoal.training.steps import EvaluationMode
 
 EVALUATED_TOGETHER = 16
 _GROWTH = 8
@@ -21,20 +19,14 @@ _GROWTH = 8
 
 
 class HostEvaluation:
-    def __init__(
-        self,
-        agent: AgentSpec,
-        request: EvaluationRequest,
-        mode: EvaluationMode,
-        ticker: Ticker | None,
-    ) -> None:
-        self._agent, self._request, self._ticker = agent, request, ticker
-        self._tick = bind(evaluation_tick, *jax.device_put((agent, request.networks)), mode)
+    def __init__(self, agent: AgentSpec, request: EvaluationRequest) -> None:
+        self._agent, self._request = agent, request
+        self._tick = bind(evaluation_tick, *jax.device_put((agent, request.networks)), request.mode)
         self._cap, self._ticks = agent.cap or math.inf, 0
 
     def play(self, batch: Any, width: int) -> np.ndarray:
         """In rounds, each sized by how long the episodes before it were. None is cut short."""
-        _, _, wanted, allowance = self._request
+        wanted, allowance = self._request.episodes, self._request.steps
         count = max(1, int(min(wanted, allowance / self._agent.max_steps)))
         rows: list[np.ndarray] = []
         while count > 0:
@@ -47,17 +39,15 @@ class HostEvaluation:
 
     def _round(self, batch: Any, episodes: int, width: int) -> list[np.ndarray]:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
-        agent, stream = self._agent, self._request.stream
-        carry = jax.device_put(
-            zeros_like(zero_carry(agent, self._request.networks), EVALUATED_TOGETHER)
-        )
+        agent, (networks, stream, _, _, _, ticker) = self._agent, self._request
+        carry = jax.device_put(zeros_like(zero_carry(agent, networks), EVALUATED_TOGETHER))
         left = [len(share) for share in np.array_split(range(episodes), width)]
         batch.seed(env_seeds("evaluation", stream, self._ticks, EVALUATED_TOGETHER))
-        action, rows, moved = first_action(width), [], signal_layout(agent.task)["moved"]
+        action, rows = first_action(width), []
         while any(left):
             batch, readings = batch.step(action)
-            if self._ticker:
-                self._ticker(int(np.count_nonzero(readings.signals[:, moved])))
+            if ticker:
+                ticker(readings.moves)
             if width < EVALUATED_TOGETHER:
                 # Repeats fill the batch, so that one compiled program serves every width.
                 readings = jax.tree.map(_filled, readings)
@@ -70,9 +60,8 @@ class HostEvaluation:
                 if rows[-1][0] >= self._cap:
                     # It may never end, and a thousand such episodes would take very long.
                     left = [min(count, other != index) for other, count in enumerate(left)]
-            action = action._replace(
-                wait=[wait or not n for wait, n in zip(action.wait, left, strict=True)]
-            )
+            waits = [wait or not count for wait, count in zip(action.wait, left, strict=True)]
+            action = action._replace(wait=waits)
         return rows
 
 

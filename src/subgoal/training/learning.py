@@ -69,7 +69,7 @@ def mean_metrics(sums: Sequence[MetricSums]) -> LevelMetrics:
 
 
 def waits_for_episodes(level: Level) -> bool:
-    return level.trains and isinstance(level.learner.sampler(level.spec), Episodes)
+    return level.trains and isinstance(level.sampler, Episodes)
 
 
 def learn(
@@ -92,28 +92,20 @@ def learn(
 def _learn_level(
     level: Level, loop: Any, key: PRNGKeyArray, buffer: ReplayBuffer, progress: Progress
 ) -> Any:
-    sampler = level.learner.sampler(level.spec)
+    sampler = level.sampler
 
     def once(number: Any, loop: Any) -> Any:
-        # A key that depends on the loop also stops XLA from hoisting reads of the buffer out of
-        # it, where they would be fused with the writes and copy the buffer on every step.
-        state, metrics = update(
-            level,
-            loop[0],
-            buffer,
-            progress,
-            jax.random.fold_in(key, loop[0].cursor.sum() if sampler.updates == 1 else number),
-        )
+        state, metrics = update(level, loop[0], buffer, progress, jax.random.fold_in(key, number))
         return state, loop[1].add(level.spec.height, metrics)
 
-    def repeat(loop: Any) -> Any:
-        return (
-            jax.lax.fori_loop(0, sampler.updates, once, loop)
-            if sampler.updates > 1
-            else once(0, loop)
-        )
+    def when_due(loop: Any) -> Any:
+        if sampler.updates > 1:
+            return jax.lax.fori_loop(0, sampler.updates, once, loop)
+        # A key that depends on the loop also stops XLA from hoisting reads of the buffer out of
+        # it, where they would be fused with the writes and copy the buffer on every step.
+        return once(loop[0].cursor.sum(), loop)
 
-    return jax.lax.while_loop(lambda loop: sampler.due(buffer, loop[0].cursor), repeat, loop)
+    return jax.lax.while_loop(lambda loop: sampler.due(buffer, loop[0].cursor), when_due, loop)
 
 
 def update(
@@ -121,28 +113,22 @@ def update(
 ) -> tuple[TrainState, Metrics]:
     learner, settings, spec = level.learner, level.settings, level.spec
     for_sampler, for_learner = jax.random.split(key)
-    trace, cursor = learner.sampler(spec).sample(buffer, state.cursor, spec, for_sampler)
+    trace, cursor = level.sampler.sample(buffer, state.cursor, spec, for_sampler)
     trace = learner.recall(state, trace, for_learner)
     batch = relabel(trace, spec, settings.gamma, settings.semi_markov, learner.all_goals)
 
-    _, reward, schedules = level.reward(None, batch, progress)
-    batch, shaped = dataclasses.replace(batch, reward=reward), {}
-    if settings.shaping:
-        kept, reward, shaped = settings.shaping(state.reward_state.tree, batch, progress)
+    _, reward, others = level.reward(None, batch, progress)
+    batch = dataclasses.replace(batch, reward=reward)
+    if shaping := settings.shaping:
+        kept, reward, own = shaping(state.reward_state.tree, batch, progress)
         if jnp.shape(reward) != batch.reward.shape:
             raise UsageError(
-                f"{type(settings.shaping).__name__} gave rewards of shape {jnp.shape(reward)}. "
-                f"Give them the shape of batch.reward, {batch.reward.shape}: time, batch and goals."
+                f"{type(shaping).__name__} gave rewards of shape {jnp.shape(reward)}. Give them "
+                f"the shape of batch.reward, {batch.reward.shape}: time, batch and goals."
             )
-        batch, state = (
-            dataclasses.replace(batch, reward=reward),
-            state._replace(reward_state=Filtered(kept)),
-        )
+        batch = dataclasses.replace(batch, reward=reward)
+        state = state._replace(reward_state=Filtered(kept))
+        others = {**others, **{f"shaping_{name}": own[name] for name in own}}
 
     state, metrics = learner.update(state, batch, for_learner)
-    return state._replace(cursor=cursor), {
-        **metrics,
-        **learner.schedules(progress),
-        **schedules,
-        **shaped,
-    }
+    return state._replace(cursor=cursor), {**metrics, **learner.schedules(progress), **others}

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
@@ -36,9 +37,8 @@ class Experience(NamedTuple):
             return None
         if agent.levels[height].trains:
             return self.progress._replace(stored=buffer.written.sum())
-        return self.progress._replace(
-            **dict.fromkeys(("episodes", "stored"), jax.numpy.int32(2**31 - 1))
-        )
+        end = jnp.int32(np.iinfo("int32").max)
+        return self.progress._replace(episodes=end, stored=end)
 
 
 class State(NamedTuple):
@@ -49,10 +49,9 @@ class State(NamedTuple):
 
     def without_episodes(self) -> "State":
         """Those in flight are given up, and every environment starts with a reset."""
-        buffers = tuple(each and each.abandon_episodes() for each in self.experience.buffers)
-        experience = self.experience._replace(
-            buffers=buffers, carry=zeros_like(self.experience.carry)
-        )
+        seed, progress, buffers, carry = self.experience
+        buffers = tuple(each and each.abandon_episodes() for each in buffers)
+        experience = Experience(seed, progress, buffers, zeros_like(carry))
         return State(self.levels, experience, _not_begun(self.envs, experience))
 
 
@@ -94,9 +93,8 @@ def _new_opt_state(learner: Learner, weights: Array) -> Any:
 
 def new_state(agent: AgentSpec, seed: int, shapes: State) -> State:
     # A function that a layer makes for itself would otherwise set each seed's tree apart.
-    levels = jax.tree.unflatten(
-        jax.tree.structure(shapes.levels), jax.tree.leaves(new_train_states(agent, seed))
-    )
+    leaves = jax.tree.leaves(new_train_states(agent, seed))
+    levels = jax.tree.unflatten(jax.tree.structure(shapes.levels), leaves)
     experience = zeros_like(shapes.experience)._replace(seed=np.int32(seed))
     return State(levels, experience, _not_begun(shapes.envs, experience))
 
@@ -112,19 +110,14 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     carry = zero_carry(agent, params_of(states))
 
     def buffer(level: Level, memory: Any) -> ReplayBuffer | None:
-        spec, learner = level.spec, level.learner
         # The controller writes on every move, so its buffer needs only the newest frame.
-        one = zero_transition(
-            spec,
-            memory if learner.stored_states else None,
-            spec.inputs.frames if spec.height else 1,
-        )
-        capacity = learner.sampler(spec).capacity(spec)
+        spec, frames = level.spec, level.spec.inputs.frames if level.spec.height else 1
+        one = zero_transition(spec, memory if level.learner.stored_states else None, frames)
+        capacity = level.sampler.capacity(spec)
         return ReplayBuffer.shapes(one, capacity, spec.envs) if level.learns else None
 
     buffers = tuple(map(buffer, agent.levels, (held.memory for held in carry.levels)))
     progress = Progress(count, count, number, number, number, count)
-    experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
-    return shapes_of(
-        State(states, experience, envs and (envs, shapes_of(zero_action(agent), agent.envs)))
-    )
+    carry, action = shapes_of((carry, zero_action(agent)), agent.envs)
+    experience = Experience(count, progress, buffers, carry)
+    return shapes_of(State(states, experience, envs and (envs, action)))

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
-from subgoal.agents.act import Decision, act
+from subgoal.agents.act import act
 from subgoal.agents.carry import Carry, observe
 from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.timestep import Action, Readings, TimeStep, unpack
@@ -16,9 +16,16 @@ from subgoal.training.keys import key_for
 from subgoal.training.state import Experience
 
 
-class EpisodeEnds(NamedTuple):
-    """The episodes that one step of the batch ended."""
+class Observed(NamedTuple):
+    """A batch that is ready to act."""
 
+    carry: Carry
+    timestep: TimeStep
+    moves: Int[Array, " envs"]
+    """Made since it last acted."""
+
+
+class EpisodeEnds(NamedTuple):
     over: Bool[Array, " envs"]
     rows: Float[Array, "envs columns"]
 
@@ -29,65 +36,38 @@ class EvaluationMode(NamedTuple):
     """Goals to pursue in turn, in place of the meta-controller's choices."""
 
 
-def observe_batch(agent: AgentSpec, carry: Carry, readings: Readings) -> tuple[Carry, TimeStep]:
+def observe_batch(agent: AgentSpec, carry: Carry, readings: Readings) -> Observed:
     timestep = unpack(agent.task, readings)
-    return jax.vmap(partial(observe, agent))(carry, timestep), timestep
+    return Observed(jax.vmap(partial(observe, agent))(carry, timestep), timestep, timestep.moved)
 
 
 def act_to_train(
-    agent: AgentSpec,
-    networks: Networks,
-    experience: Experience,
-    carry: Carry,
-    timestep: TimeStep,
-    moves: Int[Array, " envs"],
+    agent: AgentSpec, networks: Networks, experience: Experience, observed: Observed
 ) -> tuple[Experience, Action, EpisodeEnds]:
-    """`carry` has observed `timestep`, and `moves` have been made since the last call."""
-    seed, progress, buffers, _ = experience
+    (seed, progress, buffers, _), (carry, timestep, moves) = experience, observed
+    noise = _noise(agent, observed, key_for("acting", seed, progress.ticks))
     each_level = [experience.progress_of(agent, height) for height in range(len(networks))]
-    carry, decision = jax.vmap(
-        lambda carry, timestep, noise: act(agent, carry, timestep, networks, noise, each_level)
-    )(carry, timestep, _noise(agent, timestep, key_for("acting", seed, progress.ticks)))
+    act_once = partial(act, agent, networks, progress=each_level)
+    carry, decision = jax.vmap(act_once)(carry, timestep, noise)
+
     written: Any = zip(buffers, decision.transitions, decision.written, strict=True)
     buffers = tuple(None if buffer is None else buffer.append(*new) for buffer, *new in written)
     over, counts = decision.last & (np.arange(agent.envs) < agent.from_start), carry.statistics
     went_well = counts.rewarded | (counts.costly & timestep.terminated)
     progress = progress.after(moves, over, went_well, timestep.rewards[:, 0])
-    reward = agent.levels[0].reward
-    rows = _rows(carry, timestep, reward.cost_toward_goals(reward.schedules(progress)))
+    rows = counts.as_rows(timestep.success, agent.levels[0].reward.cost_toward_goals(progress))
     return Experience(seed, progress, buffers, carry), decision.action, EpisodeEnds(over, rows)
 
 
 def act_to_evaluate(
-    agent: AgentSpec,
-    networks: Networks,
-    carry: Carry,
-    timestep: TimeStep,
-    key: PRNGKeyArray,
-    mode: EvaluationMode,
+    agent: AgentSpec, networks: Networks, mode: EvaluationMode, observed: Observed, key: Array
 ) -> tuple[Carry, Action, EpisodeEnds]:
-    def one(carry: Carry, timestep: TimeStep, noise: Array | None) -> tuple[Carry, Decision]:
-        return act(
-            agent,
-            carry,
-            timestep,
-            networks,
-            noise,
-            (),
-            [jnp.array(mode.order)] if mode.order else [],
-        )
-
-    carry, decision = jax.vmap(one)(
-        carry, timestep, _noise(agent, timestep, key) if mode.sample else None
-    )
-    return carry, decision.action, EpisodeEnds(decision.last, _rows(carry, timestep, 1))
+    noise = _noise(agent, observed, key) if mode.sample else None
+    act_once = partial(act, agent, networks, orders=[jnp.array(mode.order)] if mode.order else [])
+    carry, decision = jax.vmap(act_once)(observed.carry, observed.timestep, noise)
+    rows = carry.statistics.as_rows(observed.timestep.success, cost_toward_goals=1)
+    return carry, decision.action, EpisodeEnds(decision.last, rows)
 
 
-def _noise(agent: AgentSpec, timestep: TimeStep, key: PRNGKeyArray) -> Array:
-    return jax.random.uniform(key, (len(timestep.first), sum(agent.noise_widths)), minval=1e-12)
-
-
-def _rows(carry: Carry, timestep: TimeStep, cost: Array | float) -> Array:
-    return jax.vmap(lambda counts, success: counts.as_row(success, cost))(
-        carry.statistics, timestep.success
-    )
+def _noise(agent: AgentSpec, observed: Observed, key: Array) -> Array:
+    return jax.random.uniform(key, (len(observed.moves), sum(agent.noise_widths)), minval=1e-12)

@@ -7,9 +7,9 @@ from probes import Line, line_task, train
 
 from subgoal import Goal, Task, TaskError, UsageError
 from subgoal.agents.timestep import Action, unpack
+from subgoal.environments.archive import Archive, Snapshot
+from subgoal.environments.gymnasium_batch import GymnasiumBatch, Recipe
 from subgoal.tasks.inference import infer_spec
-from subgoal.training.archive import Archive, Snapshot
-from subgoal.training.gymnasium_batch import GymnasiumBatch, Recipe
 
 CELLS = 13
 CODE = np.random.default_rng(0).integers(3, size=CELLS)

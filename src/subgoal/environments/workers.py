@@ -11,8 +11,8 @@ import numpy as np
 
 from subgoal import processes
 from subgoal.agents.timestep import Action, Readings
+from subgoal.environments.gymnasium_batch import GymnasiumBatch
 from subgoal.errors import SubgoalError, TaskError
-from subgoal.training.gymnasium_batch import GymnasiumBatch
 
 
 class WorkerBatch:

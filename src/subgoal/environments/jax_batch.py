@@ -48,15 +48,11 @@ class Simulator:
         self._decode = decoder(spec.actions, _in_32_bits)
 
         def first(choice: Array) -> World:
-            action, start = (
-                self._decode(choice),
-                self.env.reset(key := as_key(jnp.zeros(2, "uint32"))),
-            )
+            key, action = as_key(jnp.zeros(2, "uint32")), self._decode(choice)
+            start = self.env.reset(key)
             # A part that starts as a whole number may become a float.
             state = _same_kind(self.env.step(start, action, key).state, start)
-            self._key_types = [
-                _is_key(leaf) and jax.random.key_impl(leaf) for leaf in jax.tree.leaves(state)
-            ]
+            self._key_types = list(map(_key_type, jax.tree.leaves(state)))
             return self._look(state, state, action, 0.0, False, jnp.int32(0))
 
         try:
@@ -68,9 +64,8 @@ class Simulator:
             raise TaskError(f"The environment cannot be compiled: {describe(error)}") from error
 
     def reset(self, key: PRNGKeyArray) -> PyTree:
-        return jax.tree.map(
-            _like, self.shapes.state, jax.tree.map(_as_numbers, self.env.reset(key))
-        )
+        state = jax.tree.map(_as_numbers, self.env.reset(key))
+        return jax.tree.map(_like, self.shapes.state, state)
 
     def step(self, world: World, action: Action, first: Array, key: PRNGKeyArray) -> World:
         """If it is `first`, the world's state is a new one, and is only looked at."""
@@ -81,24 +76,19 @@ class Simulator:
         before = jax.tree.unflatten(structure, map(_wrapped, leaves, self._key_types))
         state, reward, terminated = self.env.step(before, move, key)
         moved = (state, move, jnp.reshape(reward, ()), jnp.reshape(terminated, ()), world.moves + 1)
-        state, *rest = select(
-            first, (before, jax.tree.map(jnp.zeros_like, move), 0.0, False, 0), moved
-        )
-        after = self._look(state, before, *rest)
+        unmoved = (before, jax.tree.map(jnp.zeros_like, move), 0.0, False, 0)
+        after = select(action.wait, world, self._look(before, *select(first, unmoved, moved)))
         flags = slice(self.sensor.layout["first"].start, self.sensor.layout["moved"].stop)
-        after = select(action.wait, world, after)
         signals = after.readings.signals.at[flags].set(jnp.stack([first, ~first & ~action.wait]))
         return after._replace(readings=after.readings._replace(signals=signals))
 
     def _look(
-        self, state: PyTree, before: PyTree, action: Any, reward: Any, terminated: Any, moves: Any
+        self, before: PyTree, state: PyTree, action: Any, reward: Any, terminated: Any, moves: Any
     ) -> World:
         observation, truncated = self.env.observe(state), moves >= self.max_steps
         previous = {**self.env.facts(before), "action": action, "reward": reward}
         info = {**self.env.facts(state), "previous": previous}
-        signals = jnp.array(
-            self.sensor.signals(observation, info, (reward, terminated, truncated)), float
-        )
+        signals = self.sensor.signals(observation, info, (reward, terminated, truncated))
         raw = [(each, jnp.asarray(each.pick(observation))) for each in self.sensor.converters]
         parts = tuple(converter.convert(value) for converter, value in raw)
         misfits = jnp.array([~jnp.all(converter.fits(value)) for converter, value in raw])
@@ -106,24 +96,15 @@ class Simulator:
             goal: jax.tree.map(_like, action, script(observation, info))
             for goal, script in self._scripts.items()
         }
-        running = ~jnp.logical_or(terminated, truncated)
-        return World(
-            jax.tree.map(_as_numbers, state),
-            moves,
-            running,
-            Readings(parts, signals),
-            scripted,
-            misfits,
-        )
+        running, state = ~jnp.logical_or(terminated, truncated), jax.tree.map(_as_numbers, state)
+        readings = Readings(parts, jnp.array(signals, float))
+        return World(state, moves, running, readings, scripted, misfits)
 
     def complaint(self, source: int) -> str:
         """About a column of `JaxBatch.faults`."""
-        parts = self.sensor.converters
-        return (
-            parts[source].complaint()
-            if source < len(parts)
-            else self.sensor.complaint(source - len(parts))
-        )
+        if source < len(parts := self.sensor.converters):
+            return parts[source].complaint()
+        return self.sensor.complaint(source - len(parts))
 
 
 class JaxBatch(eqx.Module):
@@ -149,18 +130,14 @@ class JaxBatch(eqx.Module):
             return jax.vmap(simulator.reset)(jax.random.split(keys[-2], envs)), jnp.int32(envs)
 
         # It runs once or not at all. Under a `vmap` over seeds, a `cond` would always run.
-        starts, unused = jax.lax.while_loop(
-            lambda left: left[1] < first.sum(), draw, (self.starts, self.unused)
-        )
-        drawn = jax.tree.map(
-            lambda leaf: leaf.at[unused - jnp.cumsum(first)].get(mode="clip"), starts
-        )
+        needed, left = first.sum(), (self.starts, self.unused)
+        starts, unused = jax.lax.while_loop(lambda left: left[1] < needed, draw, left)
+        places = unused - jnp.cumsum(first)
+        drawn = jax.tree.map(lambda leaf: leaf.at[places].get(mode="clip"), starts)
         worlds = worlds._replace(state=jax.vmap(select)(first, drawn, worlds.state))
         worlds = jax.vmap(simulator.step)(worlds, action, first, keys[:envs])
-        left = unused - first.sum()
-        return type(self)(
-            worlds, starts, left, jax.random.key_data(keys[-1]), simulator
-        ), worlds.readings
+        after = dataclasses.replace(self, worlds=worlds, starts=starts, unused=unused - needed)
+        return after.seeded(keys[-1]), worlds.readings
 
     def faults(self) -> Bool[Array, "envs sources"]:
         """What is unusable. The sources are the observation's parts, and then the signals."""
@@ -188,12 +165,13 @@ def _like(model: Array, value: Any) -> Array:
     return jnp.asarray(value, model.dtype).reshape(model.shape)
 
 
-def _is_key(leaf: Any) -> bool:
-    return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+def _key_type(leaf: Any) -> Any:
+    is_key = jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+    return jax.random.key_impl(leaf) if is_key else None
 
 
 def _as_numbers(leaf: Any) -> Any:
-    return jax.random.key_data(leaf) if _is_key(leaf) else leaf
+    return jax.random.key_data(leaf) if _key_type(leaf) else leaf
 
 
 def _wrapped(leaf: Array, kind: Any) -> Array:

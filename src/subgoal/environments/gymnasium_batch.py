@@ -12,14 +12,14 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.agents.timestep import Action, Readings
+from subgoal.environments.archive import Archive, Snapshot
+from subgoal.environments.threads import on_calling_thread
 from subgoal.errors import FAILURES, SubgoalError, TaskError, describe
 from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import Sensor, guarded, refuse_new_rewards
 from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
-from subgoal.training.archive import Archive, Snapshot
-from subgoal.training.threads import on_calling_thread
 
 
 class Recipe(NamedTuple):

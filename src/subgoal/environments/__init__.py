@@ -1,0 +1,1 @@
+"""Batches of environments. Both kinds keep to `agents.timestep.BatchedEnv`."""
