@@ -86,4 +86,4 @@ def test_a_type_checker_knows_every_name_and_catches_a_wrong_call(monkeypatch):
     monkeypatch.setenv("MYPYPATH", str(ROOT / "src"))
     printed, _, _ = mypy.api.run(["use.py", "--follow-imports=silent", "--ignore-missing-imports"])
     revealed = re.findall(r'Revealed type is "(.*)"', printed)
-    assert (len(revealed), "Any" in revealed, printed.count("error:")) == (len(PUBLIC), False, 3)
+    assert (len(revealed), "Any" in revealed, printed.count(": error:")) == (len(PUBLIC), False, 3)
