@@ -82,3 +82,24 @@ def test_resets_are_computed_about_as_often_as_episodes_end_and_none_is_used_twi
     starts = np.concatenate([each.observation[0][each.first] for each in steps])
     assert 400 < len(starts) == len(np.unique(starts, axis=0))
     assert len(starts) <= len(computed) < 1.2 * len(starts)
+
+
+class Kneaded(Lottery):
+    """Its reset has no side effect, so the compiler is free to move it."""
+
+    def __init__(self):
+        pass
+
+    def reset(self, key):
+        draws = jax.random.uniform(key, (64,))
+        with jax.named_scope("kneading"):
+            return jax.nn.sigmoid(draws @ np.tri(64, 2))
+
+
+def test_the_compiler_does_not_move_a_reset_to_where_it_runs_on_every_step():
+    agent, made = build(Task(Kneaded()), "ppo", {"training.driver": "compiled"})
+    batch, action = new_state(agent, 0, made.shapes).envs
+    program = jax.jit(type(batch).step).lower(batch, action).compile().as_text()
+    called, always_run = program.split("\nENTRY")
+    assert "kneading" in called
+    assert "kneading" not in always_run

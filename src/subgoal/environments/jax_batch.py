@@ -126,12 +126,14 @@ class JaxBatch(eqx.Module):
         keys = jax.random.split(as_key(self.key), envs + 2)
         first = ~action.wait & (action.stop | ~worlds.running)
 
-        def draw(_: Any) -> tuple[PyTree, Array]:
-            return jax.vmap(simulator.reset)(jax.random.split(keys[-2], envs)), jnp.int32(envs)
+        def draw(left: Any) -> tuple[PyTree, Array, PRNGKeyArray]:
+            own = jax.random.split(left[2], envs + 1)
+            return jax.vmap(simulator.reset)(own[:envs]), jnp.int32(envs), own[-1]
 
-        # It runs once or not at all. Under a `vmap` over seeds, a `cond` would always run.
-        needed, left = first.sum(), (self.starts, self.unused)
-        starts, unused = jax.lax.while_loop(lambda left: left[1] < needed, draw, left)
+        # It runs once or not at all. Under a `vmap` over seeds, a `cond` would always run. So
+        # would this, if its key did not change: XLA hoists whatever is constant out of a loop.
+        needed, left = first.sum(), (self.starts, self.unused, keys[-2])
+        starts, unused, _ = jax.lax.while_loop(lambda left: left[1] < needed, draw, left)
         places = unused - jnp.cumsum(first)
         drawn = jax.tree.map(lambda leaf: leaf.at[places].get(mode="clip"), starts)
         worlds = worlds._replace(state=jax.vmap(select)(first, drawn, worlds.state))
