@@ -62,7 +62,6 @@ from .learners.transition import Feedback as Feedback, Transition as Transition
 from .networks.distributions import (
     Categorical as Categorical,
     Gaussian as Gaussian,
-    MultiCategorical as MultiCategorical,
     Product as Product,
 )
 from .networks.encoder import Encoder as Encoder

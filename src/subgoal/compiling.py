@@ -70,6 +70,21 @@ def jit(function: Callable[..., Any], **keywords: Any) -> Program:
     return Program(function, keywords)
 
 
+def bind(function: Callable[..., Any], trees: tuple[Any, ...], *static: Any, donate: bool) -> Any:
+    """`partial(function, *static, *trees)`, compiled, for calling on every step. Flattening
+    modules is slow, so it is done once. If `donate`, a call consumes its first argument."""
+    leaves, structure = jax.tree.flatten(trees)
+    return functools.partial(_flat_program(function, structure, static, donate), leaves)
+
+
+@functools.lru_cache(maxsize=64)
+def _flat_program(function: Any, structure: Any, static: tuple[Any, ...], donate: bool) -> Program:
+    def flat(leaves: list[Any], *arguments: Any) -> Any:
+        return function(*static, *structure.unflatten(leaves), *arguments)
+
+    return jit(flat, donate_argnums=(1,) if donate else ())
+
+
 def _compiler_options() -> dict[str, Any]:
     """On a CPU, less optimisation compiles sooner, and these programs run no slower for it."""
     options: dict[str, Any] = {}

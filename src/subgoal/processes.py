@@ -4,6 +4,7 @@ Each is a new interpreter. Forking is unsafe once JAX runs, and `multiprocessing
 user's script again. A worker ends when its input closes, so none outlives a killed parent.
 """
 
+import contextlib
 import ctypes
 import dataclasses
 import io
@@ -13,6 +14,7 @@ import platform
 import subprocess
 import sys
 import warnings
+from collections.abc import Callable, Generator, Iterator
 from typing import IO, Any
 
 import cloudpickle
@@ -20,9 +22,11 @@ import gymnasium as gym
 
 from subgoal.errors import FAILURES, UsageError, describe
 
-GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
-"""What talking to a process raises once it has ended."""
+Server = Callable[[Iterator[Any]], Generator[Any, None, None]]
+"""Takes the requests as they come, and yields a reply to each."""
 
+_GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)
+"""What talking to a process raises once it has ended."""
 _KEPT_BYTES = 2**28
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _CLOSING_SECONDS = 5
@@ -32,30 +36,64 @@ class Unsendable(UsageError):
     """Work that cannot leave its process, as when it holds a lock or a C library."""
 
 
-def start(program: str) -> Any:
-    """It has a session of its own, so Ctrl-C reaches only the parent, which then decides."""
-    paths = os.pathsep.join(map(os.path.abspath, sys.path))
-    return subprocess.Popen(
-        [sys.executable, "-P", "-c", program],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        # JAX claims most of a GPU's memory when it starts, and the GPU is the parent's.
-        env=os.environ | {"PYTHONPATH": paths, "JAX_PLATFORMS": "cpu"},
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-    )
+class Crashed(Exception):
+    """A worker ended without a reply."""
 
 
-def end(process: Any) -> None:
-    """Close its input, and kill it if that is not enough."""
-    try:
-        process.communicate(timeout=_CLOSING_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.communicate()
+class Worker:
+    """A process that runs `server`, a function of some module's top level.
+
+    It has a session of its own, so Ctrl-C reaches only the parent, which then decides.
+    """
+
+    def __init__(self, server: Server) -> None:
+        module, paths = server.__module__, os.pathsep.join(map(os.path.abspath, sys.path))
+        program = f"import {__name__}, {module}; {__name__}.serve({module}.{server.__name__})"
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", program],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            # JAX claims most of a GPU's memory when it starts, and the GPU is the parent's.
+            env=os.environ | {"PYTHONPATH": paths, "JAX_PLATFORMS": "cpu"},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+
+    def send(self, request: object) -> None:
+        """If the process has ended, `receive` will say so."""
+        with contextlib.suppress(*_GONE):
+            _write(self.process.stdin, request)
+
+    def receive(self) -> Any:
+        try:
+            return pickle.load(self.process.stdout)
+        except _GONE as error:
+            raise Crashed from error
+
+    def close(self) -> None:
+        """Close its input, and kill it if that is not enough."""
+        try:
+            self.process.communicate(timeout=_CLOSING_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.communicate()
 
 
-def send(pipe: IO[bytes], message: object) -> None:
+def serve(server: Server) -> None:
+    """The main function of a `Worker`."""
+
+    def requests() -> Iterator[Any]:
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                yield pickle.load(sys.stdin.buffer)
+
+    pipe = os.fdopen(take_standard_output(), "wb")
+    with contextlib.suppress(BrokenPipeError), contextlib.closing(server(requests())) as replies:
+        for reply in replies:
+            _write(pipe, reply)
+
+
+def _write(pipe: IO[bytes], message: object) -> None:
     pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
     pipe.flush()
 

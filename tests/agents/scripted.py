@@ -45,7 +45,7 @@ def play(agent, steps, orders):
         carry, decision = jax.device_get(
             _observe_and_act(agent, networks, carry, timestep, [*np.int32(orders)])
         )
-        first, moved = decision.last, not (decision.last or decision.action.wait)
+        first, moved = decision.last, not (decision.last or carry.action.wait)
         played.append((decision, carry))
     return [decision for decision, _ in played], [carry for _, carry in played]
 

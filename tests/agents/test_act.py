@@ -165,19 +165,16 @@ def test_a_goal_that_holds_is_unavailable_or_is_done_once_is_not_offered(steps, 
 
 
 def test_if_no_goal_is_left_all_are_offered_and_the_option_still_moves():
-    (only,) = play(agent_for(settings={"goals.own_goal": False}), [step(reached=[A, B])])[0]
+    (only,), (carry,) = play(agent_for(settings={"goals.own_goal": False}), [step(reached=[A, B])])
     assert only.transitions[META].available.all()
-    assert not only.action.wait
+    assert not carry.action.wait
 
 
 def test_under_a_choice_limit_a_goal_that_holds_spends_a_choice_without_moving():
     agent = agent_for(choice_limit=2)
     decisions, carries = play(agent, [step(reached=[A], reward=7)] * 3, order=[A])
-    assert [(d.action.wait, d.action.stop, d.last) for d in decisions] == [
-        (1, 0, 0),
-        (1, 0, 0),
-        (0, 1, 1),
-    ]
+    assert [(each.action.wait, each.action.stop) for each in carries] == [(1, 0), (1, 0), (0, 1)]
+    assert [d.last for d in decisions] == [0, 0, 1]
     assert [d.written[CONTROLLER] for d in decisions] == [0, 0, 1]
     reward, discount, _ = learned(agent, decisions, META)
     assert (reward.tolist(), discount.ravel()) == ([[0], [0]], pytest.approx([0.9, 0]))

@@ -72,7 +72,7 @@ def test_a_policy_carries_any_state_as_the_memory_itself_would(run):
         context = np.eye(2)[policy.act(side)]
     held = policy.snapshot()[0]
     expected = np.concatenate([[3], state["wave"].real, state["wave"].imag])
-    np.testing.assert_allclose(held[1:10], expected, atol=1e-5)
+    np.testing.assert_allclose(held[:9], expected, atol=1e-5)
 
 
 def test_the_commands_take_an_agent_from_a_file():

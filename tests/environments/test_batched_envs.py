@@ -18,10 +18,8 @@ def batch_for(env, driver, envs):
     """A function from what each environment is told to do, to the time step that follows."""
     agent, made = build(Task(env), "ppo", {"training.driver": driver, "training.envs": envs})
     if driver == "compiled":
-        batch, advance = (
-            new_state(agent, 0, made.shapes).envs[0],
-            jax.jit(lambda own, action: own.step(action)),
-        )
+        batch = new_state(agent, 0, made.shapes).envs
+        advance = jax.jit(type(batch).step)
     else:
         batch = made.make_batch(made.recipe, envs, 1)
         batch.seed(range(envs))
@@ -98,7 +96,8 @@ class Kneaded(Lottery):
 
 def test_the_compiler_does_not_move_a_reset_to_where_it_runs_on_every_step():
     agent, made = build(Task(Kneaded()), "ppo", {"training.driver": "compiled"})
-    batch, action = new_state(agent, 0, made.shapes).envs
+    _, experience, batch = new_state(agent, 0, made.shapes)
+    action = experience.carry.action
     program = jax.jit(type(batch).step).lower(batch, action).compile().as_text()
     called, always_run = program.split("\nENTRY")
     assert "kneading" in called

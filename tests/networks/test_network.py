@@ -6,7 +6,7 @@ from probes import randomised
 from scipy import stats
 
 from subgoal import GRU, LSTM, Inputs, InputSpec, Network
-from subgoal.networks.distributions import Categorical, Gaussian, MultiCategorical, mask_logits
+from subgoal.networks.distributions import Categorical, Gaussian, mask_logits
 from subgoal.networks.encoder import StandardEncoder
 from subgoal.networks.layers import Convolution
 from subgoal.networks.network import Modules
@@ -88,7 +88,7 @@ def test_a_categorical_samples_its_probabilities_and_never_what_is_ruled_out():
 
 
 def test_several_categoricals_keep_to_their_own_sizes():
-    choices, logits = MultiCategorical((2, 3)), np.zeros(6)
+    choices, logits = Categorical((2, 3)), np.zeros(6)
     assert choices.sample(logits, rng.random((500, 6))).max(axis=0).tolist() == [1, 2]
     assert choices.log_probability(logits, np.array([1, 2])) == pytest.approx(np.log(1 / 6))
 

@@ -7,7 +7,6 @@ from probes import Treadmill, build, slow, train
 from subgoal import Task, TaskError
 from subgoal.training import compiled
 from subgoal.training.driver import Budget
-from subgoal.training.seed_axis import SeedAxis
 from subgoal.training.state import new_state
 
 UNIFORM = {"meta.random_episodes": 10**9, "training.envs": 50}
@@ -40,7 +39,7 @@ def test_the_limit_counts_choices_and_steps_count_moves(driver):
 
 def test_seeds_side_by_side_each_stop_at_their_own_budget_and_match_a_seed_alone(monkeypatch):
     alone = train("corridor", "h-reinforce", UNIFORM | {"training.envs": 1}, seeds=3, steps=400)
-    monkeypatch.setattr(compiled, "seeds_per_program", lambda seeds: seeds)
+    monkeypatch.setattr(compiled, "side_by_side", lambda seeds: [seeds])
     together = train("corridor", "h-reinforce", UNIFORM | {"training.envs": 1}, seeds=3, steps=400)
     for name, column in alone.metrics().items():
         assert np.array_equal(column, together.metrics()[name])
@@ -57,7 +56,7 @@ def test_another_seed_budget_or_rate_compiles_nothing():
         agent, driver = build("corridor", "h-reinforce", {"meta.learning_rate": rate})
         state, budget = new_state(agent, seed, driver.shapes), Budget(seed + 1)
         driver.train.clear_cache()
-        lowered = driver.train.lower(SeedAxis(1), agent, state, budget, 1)
+        lowered = driver.train.lower(agent, state, budget, 1)
         programs.add(lowered.as_text())
     assert len(programs) == 1
 

@@ -154,17 +154,13 @@ def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
 @pytest.mark.parametrize("finished", [0, 1])
 def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(agent, finished):
     run = train("corridor", agent, {"training.envs": 1}, steps=1)
-    state, level = stored_state(run), run.agent.levels[1]
-    written = np.int32([finished + 1])
-    buffer = jax.device_put(
-        dataclasses.replace(state.experience.buffers[1], written=written, finished=written)
-    )
-    before, progress = (
-        state.levels[1]._replace(cursor=np.int32([0])),
-        state.experience.progress_of(run.agent, 1),
-    )
-    updated, metrics = jax.jit(update)(level, before, buffer, progress, jax.random.key(0))
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((updated, metrics["loss"])))
+    (_, before), experience, _ = stored_state(run)
+    (below, buffer), written = experience.buffers, np.int32([finished + 1])
+    buffer = dataclasses.replace(buffer, written=written, finished=written)
+    given = before._replace(cursor=np.int32([0])), experience._replace(buffers=(below, buffer))
+    updated, metrics = update(run.agent, 1, *given, jax.random.key(0))
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(updated))
+    assert np.isfinite(metrics.means()["loss"])
 
 
 def test_ppo_as_published_learns():

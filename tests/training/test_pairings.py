@@ -9,8 +9,6 @@ from subgoal.networks.trees import zeros_like
 from subgoal.settings.presets import AGENTS
 from subgoal.training.driver import Budget
 from subgoal.training.host import HostDriver
-from subgoal.training.host_calls import first_action
-from subgoal.training.seed_axis import SeedAxis
 
 VARIANTS = {
     "corridor": {},
@@ -36,13 +34,13 @@ def shapes_of(tree):
 def test_training_keeps_the_shape_of_the_state(task, name):
     agent, compiled = build(task, name, VARIANTS.get(task, {}))
     before = compiled.shapes
-    after, _ = compiled.train.eval_shape(SeedAxis(1), agent, before, Budget(), 1)
+    after, _ = compiled.train.eval_shape(agent, before, Budget(), 1)
     assert shapes_of(after) == shapes_of(before)
 
     # The host driver takes the steps that were just traced, so it has only to feed them alike.
     host = HostDriver(compiled.task, agent, build_settings({"run.workers": 0}), step_seconds=0)
     (batch := host.make_batch(host.recipe, 1, 1)).seed([0])
-    _, readings = batch.step(first_action(1))
+    _, readings = batch.step(zeros_like(before.experience.carry.action).as_lists(1))
     one = jax.tree.map(lambda leaf: leaf[0], readings)
-    assert shapes_of(zeros_like(one, agent.envs)) == shapes_of(before.envs[0].worlds.readings)
+    assert shapes_of(zeros_like(one, agent.envs)) == shapes_of(before.envs.worlds.readings)
     assert shapes_of(host.shapes) == shapes_of(before._replace(envs=None))

@@ -12,7 +12,7 @@ from subgoal.agents.carry import Carry, LevelCarry
 from subgoal.agents.choice_limit import limit_choices
 from subgoal.agents.options import Ending
 from subgoal.agents.spec import AgentSpec, Networks
-from subgoal.agents.timestep import Action, TimeStep
+from subgoal.agents.timestep import TimeStep
 from subgoal.learners.spec import Progress
 from subgoal.learners.transition import Transition, zero_feedback
 from subgoal.networks.distributions import mask_logits
@@ -20,7 +20,6 @@ from subgoal.networks.trees import select
 
 
 class Decision(NamedTuple):
-    action: Action
     last: Bool[Array, ""]
     """The episode is over."""
     transitions: tuple[Transition | None, ...]
@@ -40,7 +39,7 @@ def act(
     orders: Sequence[Int[Array, " order"]] = (),
 ) -> tuple[Carry, Decision]:
     """From the top down, each level whose option has ended picks a goal. The controller then
-    picks an action. Each records its transition.
+    picks an action, which is left in the carry. Each records its transition.
 
     Args:
         carry: From `observe`, on this same `timestep`.
@@ -110,9 +109,8 @@ def act(
         after = LevelCarry(memory, output, held.frames, jnp.bool(True), choice, chose, feedback)
         carry = carry.with_level(height, select(turns[height], after, held) if height else after)
 
-    no = jnp.bool(False)
-    action = Action(carry.levels[0].choice, carry.goal(agent, 0), wait=no, stop=no)
-    return carry, Decision(action, last, tuple(transitions), turns)
+    action = carry.action._replace(choice=carry.levels[0].choice, goal=carry.goal(agent, 0))
+    return carry._replace(action=action), Decision(last, tuple(transitions), turns)
 
 
 def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) -> Array:

@@ -11,7 +11,7 @@ from subgoal.agents import options
 from subgoal.agents.options import Ending
 from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.agents.statistics import EpisodeStatistics, zero_statistics
-from subgoal.agents.timestep import TimeStep
+from subgoal.agents.timestep import Action, TimeStep
 from subgoal.learners.transition import Feedback, zero_feedback
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select, zeros, zeros_like
@@ -39,6 +39,8 @@ class Carry(NamedTuple):
     met: Bool[Array, " goals"]
     """The goals that have held at some point in the episode."""
     statistics: EpisodeStatistics
+    action: Action
+    """The latest, which the environment takes next."""
 
     def with_level(self, height: int, level: LevelCarry) -> "Carry":
         return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
@@ -64,8 +66,10 @@ class Carry(NamedTuple):
 
 
 def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
+    no, count = zeros("bool"), zeros("int32")
+
     def zero_level(level: Level, network: Network | None) -> LevelCarry:
-        inputs, no = level.spec.inputs, zeros("bool")
+        inputs = level.spec.inputs
         frames = [zeros(part.dtype, inputs.frames, *part.shape) for part in inputs.parts]
         return LevelCarry(
             memory=network and zeros_like(jax.eval_shape(Network.initial, network)),
@@ -78,7 +82,8 @@ def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
         )
 
     levels, met = tuple(map(zero_level, agent.levels, networks)), zeros("bool", agent.own_goal + 1)
-    return Carry(levels, (zeros("int32"),) * len(levels[1:]), met, zero_statistics(agent.task))
+    action = Action(levels[0].choice, goal=count, wait=no, stop=no)
+    return Carry(levels, (count,) * len(levels[1:]), met, zero_statistics(agent.task), action)
 
 
 def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
@@ -91,7 +96,7 @@ def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
         frames = level.frames and select(timestep.first, timestep.observation, level.frames)
         return level._replace(frames=frames)
 
-    return Carry(
+    return carry._replace(
         levels=tuple(map(restack, carry.levels)),
         endings=_endings(agent, carry, timestep),
         met=carry.met | timestep.reached,

@@ -38,10 +38,10 @@ def limit_choices(act: Act) -> Act:
         after, decision = act(agent, networks, carry, timestep, noise, **rest)
 
         # With no move to make, the controller's turn is taken back.
-        idle = timestep.reached[decision.action.goal] & ~decision.last
+        idle = timestep.reached[after.action.goal] & ~decision.last
         after = after.with_level(0, select(idle, carry.levels[0], after.levels[0]))
-        action = decision.action._replace(wait=idle, stop=spent)
-        return after, decision._replace(action=action, written=(~idle, *decision.written[1:]))
+        after = after._replace(action=after.action._replace(wait=idle, stop=spent))
+        return after, decision._replace(written=(~idle, *decision.written[1:]))
 
     return cast(Act, limited)
 

@@ -1,7 +1,6 @@
 """`act` between two flat vectors, which cross into and out of JAX much faster than trees."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -14,27 +13,33 @@ from subgoal.agents.carry import observe, zero_carry
 from subgoal.agents.choice_limit import lift_limit
 from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.timestep import Readings, unpack
-from subgoal.compiling import jit
+from subgoal.compiling import bind
+from subgoal.networks.trees import zeros
 from subgoal.tasks.sensing import signal_layout
 
 NOTHING_IMPOSED = -1
 
 
-class Answer(NamedTuple):
-    """The lists have an entry for each level below the top, from the controller up."""
+class Situation(NamedTuple):
+    """Where one environment's episode stands. All zeros is a new episode.
 
-    last: bool
-    waits: bool
-    slots: list[int]
-    """Which of its goals it pursues."""
-    new: list[int]
-    """Whether the level above has just chosen that goal."""
-    endings: list[int]
-    offered: list[int]
-    """Whether each of those levels' goals was on offer, level after level."""
-    choice: np.ndarray
-    carry: np.ndarray
-    """With whether a move follows. All zeros is a new episode."""
+    Outside JAX it is a NumPy record of floats. The last four fields have an entry for each level
+    that picks goals, from the top down.
+    """
+
+    carry: Any
+    choice: Any
+    started: Any = False
+    last: Any = False
+    waits: Any = False
+    out_of_choices: Any = False
+    goals: Any = ()
+    """By number in the task."""
+    new: Any = ()
+    """Whether that goal has just been chosen."""
+    endings: Any = ()
+    offered: Any = ()
+    """Which of the task's goals were on offer."""
 
 
 class FlatAct:
@@ -42,58 +47,61 @@ class FlatAct:
         self, agent: AgentSpec, networks: Networks, rng: np.random.Generator | None
     ) -> None:
         """With no `rng`, it is greedy."""
-        weights, structure = jax.tree.flatten(networks)
-        self._weights, self._rng = jax.device_put(weights), rng
-        # Discounts and rates shape only what is learned, so any copy of the agent acts alike.
-        self._step = _compile(jax.tree.structure(agent), structure, rng is not None)
-        self._noise_width, self._depth = sum(agent.noise_widths), len(agent.levels) - 1
-        self._counts = 2 + sum(3 + len(level.spec.goals) for level in agent.levels[:-1])
-        self.carry_size = 1 + sum(map(np.size, jax.tree.leaves(_real(zero_carry(agent, networks)))))
+        # Discounts and rates shape only what is learned, so the agent's structure is enough.
+        structure, weights = jax.tree.structure(agent), jax.device_put(networks)
+        self._step = bind(_step, (weights,), structure, rng is not None, donate=False)
+        self._rng, self._noise_width = rng, sum(agent.noise_widths)
+        zero = _zero_situation(agent, networks)
+        zero = zero._replace(carry=np.zeros(sum(map(np.size, jax.tree.leaves(zero.carry)))))
+        self.dtype = np.dtype([(name, "f4", np.shape(x)) for name, x in zero._asdict().items()])
 
     def __call__(
-        self, parts: tuple[np.ndarray, ...], carries: np.ndarray, given: Sequence[Sequence[float]]
-    ) -> list[Answer]:
-        """Every argument has an axis of environments. What is `given` is the signals, whether
-        the limit on choices has passed, and the choice imposed on each level."""
-        columns: list[Any] = [carries, given]
+        self, parts: tuple[np.ndarray, ...], situations: np.ndarray, given: Sequence[list[Any]]
+    ) -> np.ndarray:
+        """The next situations. For each environment, it is `given` the signals, and then the
+        choice imposed on each level above the controller, from the lowest."""
+        columns: list[Any] = [situations[:, None].view(np.float32), given]
         if self._rng:
             columns.append(self._rng.uniform(1e-7, 1 - 1e-7, (len(given), self._noise_width)))
         packed = np.concatenate(columns, axis=1, dtype=np.float32)
-        return list(map(self._unpack, np.asarray(self._step(self._weights, parts, packed))))
-
-    def _unpack(self, row: np.ndarray) -> Answer:
-        last, waits, *counts = row[: self._counts].astype(int).tolist()
-        end, choice = 3 * self._depth, row[self._counts : -self.carry_size]
-        levels = counts[0:end:3], counts[1:end:3], counts[2:end:3]
-        return Answer(last, waits, *levels, counts[end:], choice, row[-self.carry_size :])
+        return np.asarray(self._step(parts, packed)).view(self.dtype)[:, 0]
 
 
-@functools.lru_cache(maxsize=32)
-def _compile(agent_structure: Any, network_structure: Any, sample: bool) -> Callable[..., Any]:
-    agent: AgentSpec = agent_structure.unflatten([1.0] * agent_structure.num_leaves)
+def _zero_situation(agent: AgentSpec, networks: Networks) -> Situation:
+    carry, depth = zero_carry(agent, networks), len(agent.levels) - 1
+    each, offered = zeros("int32", depth), zeros("bool", depth, agent.own_goal + 1)
+    options = {"goals": each, "new": each, "endings": each, "offered": offered}
+    return Situation(_real(carry), carry.action.choice, **options)
 
-    def step(weights: list[Any], parts: tuple[jax.Array, ...], packed: jax.Array) -> jax.Array:
-        networks = network_structure.unflatten(weights)
-        zero = zero_carry(agent, networks)
-        flat, unravel = ravel_pytree((_real(zero), False))
-        sizes = [len(flat), signal_layout(agent.task)["mask"].stop, 1, len(agent.levels) - 1]
-        flat, signals, lifted, imposed, noise = jnp.split(packed, np.cumsum(sizes))
-        carry, moved = unravel(flat)
-        carry = jax.tree.map(_complex_like, zero, carry)
+
+def _step(structure: Any, sample: bool, networks: Networks, parts: Any, packed: Any) -> jax.Array:
+    agent: AgentSpec = structure.unflatten([1.0] * structure.num_leaves)
+    flat, unravel = ravel_pytree(_zero_situation(agent, networks))
+    sizes = [len(flat), signal_layout(agent.task)["mask"].stop, len(agent.levels) - 1]
+
+    def one(parts: tuple[jax.Array, ...], packed: jax.Array) -> jax.Array:
+        flat, signals, imposed, noise = jnp.split(packed, np.cumsum(sizes))
+        before = unravel(flat)
+        carry = jax.tree.map(_complex_like, zero_carry(agent, networks), before.carry)
         timestep = unpack(agent.task, Readings(parts, signals))
-        timestep = timestep._replace(first=~carry.levels[-1].started, moved=moved)
-        carry, timestep = lift_limit(observe(agent, carry, timestep), timestep, lifted[0] > 0)
+        timestep = timestep._replace(first=~before.started, moved=before.started & ~before.waits)
+        carry = observe(agent, carry, timestep)
+        carry, timestep = lift_limit(carry, timestep, before.out_of_choices)
         orders, given = list(imposed.astype(int)[:, None]), noise if sample else None
         carry, decision = act(agent, networks, carry, timestep, given, orders=orders)
-        options, offered = [], []
-        for height, ending in enumerate(carry.endings):
-            above: Any = decision.transitions[height + 1]
-            options.append((carry.slot(height), decision.written[height + 1], ending))
-            offered.append(above.available[above.goal])
-        choice, _, wait, _ = decision.action
-        return ravel_pytree((decision.last, wait, options, offered, choice, _real(carry), ~wait))[0]
 
-    return jit(jax.vmap(step, in_axes=(None, 0, 0)))
+        def option(height: int) -> tuple[Any, ...]:
+            above: Any = decision.transitions[height + 1]
+            is_goal = np.eye(agent.own_goal + 1)[list(agent.levels[height].spec.goals)]
+            new = decision.written[height + 1] & ~before.out_of_choices
+            offered = above.available[above.goal] @ is_goal
+            return carry.goal(agent, height), new, carry.endings[height], offered
+
+        options = zip(*map(option, reversed(range(len(carry.endings)))), strict=True)
+        flags = True, decision.last, carry.action.wait, before.out_of_choices
+        return ravel_pytree(Situation(_real(carry), carry.action.choice, *flags, *options))[0]
+
+    return jax.vmap(one)(parts, packed)
 
 
 def _real(tree: Any) -> Any:

@@ -1,11 +1,12 @@
 """A trained agent, to be used one step at a time."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from subgoal.agents.flat_act import NOTHING_IMPOSED, Answer, FlatAct
+from subgoal.agents.flat_act import NOTHING_IMPOSED, FlatAct
 from subgoal.agents.options import Ending
 from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.errors import UsageError, unknown
@@ -14,9 +15,6 @@ from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Info, Task
 
-# A row is all that is known of one environment's episode: this flag, each level's slot plus one,
-# and the carry. All zeros is a new episode.
-_OUT_OF_CHOICES = 0
 _MOST_IDLE_CHOICES = 100_000
 
 
@@ -57,11 +55,7 @@ class Policy:
         self._lacks_tests = task is None and uses_goals and bool(agent.task.goals)
         self._sensor = Sensor(task if uses_goals else None, agent.task)
         self._blind_sensor = Sensor(None, agent.task)
-        self._menus = [
-            [self._names[goal] for goal in level.spec.goals] for level in agent.levels[:-1]
-        ]
-        self._pursued, self._scripted = agent.levels[0].spec.goals, agent.scripted
-        self._slots = slice(1, len(agent.levels))
+        self._depth = len(agent.levels) - 1
         self._flat_act = FlatAct(agent, networks, rng)
         self._decode = env_decoder(agent.task.actions)
         self.reset()
@@ -70,39 +64,41 @@ class Policy:
         """Forget the episode; or, in a batch, the episodes at `indices`."""
         self.choices: list[Choice] = []
         if indices is None:
-            self._rows = np.zeros((0, self._slots.stop + self._flat_act.carry_size), np.float32)
-        elif len(self._rows) and len(indices):
-            self._rows[np.asarray(indices)] = 0
+            self._situations = np.zeros(0, self._flat_act.dtype)
+        elif len(self._situations) and len(indices):
+            self._situations[np.asarray(indices)] = 0
 
     @property
     def goal(self) -> str | None:
         """The goal being pursued. None before the first step, and for a flat agent."""
-        return self._goal_of(self._rows[0]) if len(self._rows) else None
+        return (None, *self.stack)[-1]
 
     @property
     def stack(self) -> tuple[str, ...]:
         """The goals of every level, from the top down to `goal`."""
-        return self._stack_of(self._rows[0]) if len(self._rows) else ()
+        return self._stack_of(self._situations[0]) if len(self._situations) else ()
 
     @property
     def goals(self) -> list[str | None]:
         """`goal` for each environment of a batch."""
-        return list(map(self._goal_of, self._rows))
+        return [(None, *self._stack_of(each))[-1] for each in self._situations]
 
     @property
     def out_of_choices(self) -> bool:
         """The task's limit on goal choices has ended the episode. The policy still acts."""
-        return bool(len(self._rows) and self._rows[0, _OUT_OF_CHOICES])
+        return bool(self._situations["out_of_choices"][:1].any())
 
     def snapshot(self) -> np.ndarray:
         """The memory and the open option, as one array that `numpy.save` can store."""
-        return self._rows.copy()
+        return self._situations[:, None].view(np.float32).copy()
 
     def restore(self, snapshot: np.ndarray) -> None:
         """Go back to the memory and the open option of a `snapshot`."""
-        if np.shape(snapshot)[1:] != self._rows.shape[1:]:
+        if np.shape(snapshot)[1:] != self.snapshot().shape[1:]:
             raise UsageError("This snapshot comes from a different agent.")
-        self._rows = np.array(snapshot, np.float32)
+        self._situations = np.array(snapshot, np.float32, order="C").view(self._flat_act.dtype)[
+            :, 0
+        ]
 
     def act(
         self,
@@ -152,9 +148,9 @@ class Policy:
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last `observation` and `info`."""
-        parts, signals = self._read([observation], [info], [None], ended=True)
-        (answer,) = self._ask(parts, signals, [NOTHING_IMPOSED] * len(self._menus))
-        return Ending(answer.endings[0]).word if self._menus else None
+        parts, (signals,) = self._read([observation], [info], [None], ended=True)
+        (after,) = self._flat_act(parts, self._situations, [signals + self._nothing_imposed()])
+        return Ending(after["endings"][-1]).word if self._depth else None
 
     def _act(
         self,
@@ -165,59 +161,50 @@ class Policy:
     ) -> list[Any]:
         if not (count := len(observations)):
             raise UsageError("The batch has no observations.")
-        if len(self._rows) not in (0, count):
+        if (held := len(self._situations)) not in (0, count):
             raise UsageError(
-                f"The policy holds {len(self._rows)} episodes, and got {count} observations. "
+                f"The policy holds {held} episodes, and got {count} observations. "
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(observations, infos, told)
-        if not len(self._rows):
-            self._rows = np.zeros((count, self._rows.shape[1]), np.float32)
-        self.choices, actions, imposed = [], {}, [NOTHING_IMPOSED] * len(self._menus)
+        if not held:
+            self._situations = np.zeros(count, self._flat_act.dtype)
+        self.choices, actions, imposed = [], {}, self._nothing_imposed()
         for _ in range(_MOST_IDLE_CHOICES):
-            for index, answer in enumerate(self._ask(parts, signals, imposed)):
-                if index not in actions and self._accept(index, answer, imposed, steer):
-                    actions[index] = self._action(answer, observations[index], infos[index])
+            given = [own + imposed for own in signals]
+            for index, after in enumerate(self._flat_act(parts, self._situations, given)):
+                if index not in actions and self._accept(index, after, imposed, steer):
+                    actions[index] = self._action(after, observations[index], infos[index])
             if len(actions) == count:
                 return [actions[index] for index in range(count)]
         raise UsageError("Every goal on offer already holds, so the agent never moves.")
 
-    def _accept(self, index: int, answer: Answer, imposed: list[int], steer: Steer | None) -> bool:
-        """Take an answer into its row, or arrange to ask again. True if it is a move."""
-        row = self._rows[index]
-        if answer.last:
-            row[_OUT_OF_CHOICES] = True
+    def _nothing_imposed(self) -> list[int]:
+        return [NOTHING_IMPOSED] * self._depth
+
+    def _accept(self, index: int, after: np.void, imposed: list[int], steer: Steer | None) -> bool:
+        """Go on to the situation `after`, or arrange to ask again. True if it has a move."""
+        if after["last"]:
+            self._situations["out_of_choices"][index] = True
             return False
-        if any(answer.new):
-            choices = self._choices(answer, row) if index == 0 else []
-            for choice in choices if steer else ():
-                height = choice.level - 2
-                if steer and imposed[height] == NOTHING_IMPOSED:
-                    imposed[height] = _number(steer(choice), self._menus[height])
-                    if imposed[height] != answer.slots[height]:
+        if index == 0 and any(after["new"].tolist()):
+            for choice in (choices := list(self._choices(self.stack, after))):
+                if steer and imposed[height := choice.level - 2] == NOTHING_IMPOSED:
+                    menu = [self._names[goal] for goal in self.agent.levels[height].spec.goals]
+                    imposed[height] = _number(wanted := steer(choice), menu)
+                    if wanted != choice.goal:
                         return False
             self.choices += choices
-            row[self._slots] = np.add(answer.slots, 1)
-            imposed[:] = [NOTHING_IMPOSED] * len(imposed)
-        row[self._slots.stop :] = answer.carry
-        return not answer.waits
+            imposed[:] = self._nothing_imposed()
+        self._situations[index] = after
+        return not after["waits"]
 
-    def _choices(self, answer: Answer, row: np.ndarray) -> list[Choice]:
-        """From the top down."""
-        before, flags, choices = self._stack_of(row), iter(answer.offered), []
-        goals = [menu[slot] for menu, slot in zip(self._menus, answer.slots, strict=True)]
-        for height, menu in enumerate(self._menus):
-            offered = tuple(name for name in menu if next(flags))
-            if answer.new[height] and not row[_OUT_OF_CHOICES]:
-                past = before[~height] if before else None, Ending(answer.endings[height]).word
-                under = tuple(goals[:height:-1])
-                choices.append(Choice(goals[height], *past, offered, height + 2, under))
-        return choices[::-1]
-
-    def _ask(self, parts: Any, signals: list[list[Any]], imposed: list[int]) -> list[Answer]:
-        beyond = self._rows[:, _OUT_OF_CHOICES].tolist()
-        given = [[*own, flag, *imposed] for own, flag in zip(signals, beyond, strict=True)]
-        return self._flat_act(parts, self._rows[:, self._slots.stop :], given)
+    def _choices(self, before: tuple[str, ...], after: np.void) -> Iterator[Choice]:
+        stack = self._stack_of(after)
+        for n in np.flatnonzero(after["new"]).tolist():
+            past = before[n] if before else None, Ending(after["endings"][n]).word
+            offered = tuple(itertools.compress(self._names, after["offered"][n]))
+            yield Choice(stack[n], *past, offered, level=len(stack) + 1 - n, under=stack[:n])
 
     def _read(
         self,
@@ -256,21 +243,17 @@ class Policy:
                 signals[start : start + len(goals)] = [n in numbers for n in range(len(goals))]
         return signals
 
-    def _action(self, answer: Answer, observation: Any, info: Info) -> Any:
-        goal = self._pursued[answer.slots[0] if answer.slots else 0]
-        if not self._scripted[goal]:
-            discrete = self._sensor.spec.actions.kind == "discrete"
-            return self._decode(answer.choice[0] if discrete else answer.choice)
+    def _action(self, after: np.void, observation: Any, info: Info) -> Any:
+        goal = int(after["goals"][-1]) if self._depth else self.agent.own_goal
+        if not self.agent.scripted[goal]:
+            return self._decode(after["choice"])
         if goal not in self._sensor.scripts:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)
 
-    def _stack_of(self, row: np.ndarray) -> tuple[str, ...]:
-        pairs = zip(self._menus, row[self._slots].tolist(), strict=True)
-        return tuple(menu[int(slot) - 1] for menu, slot in pairs if slot)[::-1]
-
-    def _goal_of(self, row: np.ndarray) -> str | None:
-        return (None, *self._stack_of(row))[-1]
+    def _stack_of(self, situation: np.void) -> tuple[str, ...]:
+        goals = situation["goals"] if situation["started"] else ()
+        return tuple(self._names[int(goal)] for goal in goals)
 
 
 def _number(name: str, names: Sequence[str]) -> int:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
+import numpy as np
+
 from subgoal.agents import options
 from subgoal.tasks.sensing import FLAGS, signal_layout
 from subgoal.tasks.spec import TaskSpec
@@ -20,6 +22,10 @@ class Action(NamedTuple):
     """Leave the environment as it is."""
     stop: Any
     """The agent has ended the episode."""
+
+    def as_lists(self, envs: int | None = None) -> Action:
+        """For so many first environments of a batch, outside a program."""
+        return Action._make(np.asarray(field)[:envs].tolist() for field in self)
 
 
 class Readings(NamedTuple):

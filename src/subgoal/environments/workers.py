@@ -1,10 +1,7 @@
 """A `GymnasiumBatch` spread over worker processes."""
 
 import contextlib
-import os
-import pickle
-import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,8 +15,7 @@ from subgoal.errors import SubgoalError, TaskError
 class WorkerBatch:
     def __init__(self, packed_recipe: bytes, count: int, workers: int) -> None:
         self._shares = [slice(p[0], p[-1] + 1) for p in np.array_split(range(count), workers)]
-        program = f"import {__name__}; {__name__}.serve()"
-        self._workers = [processes.start(program) for _ in self._shares]
+        self._workers = [processes.Worker(serve_batch) for _ in self._shares]
         try:
             self._call("start", [(packed_recipe, s.start, s.stop) for s in self._shares])
         except BaseException:
@@ -38,11 +34,11 @@ class WorkerBatch:
 
     def _call(self, method: str, arguments: Sequence[Any]) -> list[Any]:
         workers = self._workers[: len(arguments)]
+        for worker, argument in zip(workers, arguments, strict=True):
+            worker.send((method, argument))
         try:
-            for worker, argument in zip(workers, arguments, strict=True):
-                processes.send(worker.stdin, (method, argument))
-            replies = [pickle.load(worker.stdout) for worker in workers]
-        except processes.GONE as error:
+            replies = [worker.receive() for worker in workers]
+        except processes.Crashed as error:
             raise TaskError(
                 "The environment crashed its worker process. Run the same again to resume."
             ) from error
@@ -53,18 +49,16 @@ class WorkerBatch:
 
     def close(self) -> None:
         for worker in self._workers:
-            processes.end(worker)
+            worker.close()
 
 
 def _start(packed_recipe: bytes, first: int, stop: int) -> GymnasiumBatch:
     return GymnasiumBatch(processes.unpack(packed_recipe), int(stop - first), int(first))
 
 
-def serve() -> None:
-    replies = os.fdopen(processes.take_standard_output(), "wb")
-    with contextlib.ExitStack() as stack, contextlib.suppress(EOFError, BrokenPipeError):
-        while True:
-            method, argument = pickle.load(sys.stdin.buffer)
+def serve_batch(requests: Iterator[tuple[str, Any]]) -> Generator[Any, None, None]:
+    with contextlib.ExitStack() as stack:
+        for method, argument in requests:
             reply: object = None
             try:
                 if method == "start":
@@ -72,7 +66,7 @@ def serve() -> None:
                 elif method == "seed":
                     batch.seed(argument)
                 else:
-                    reply = batch.step(argument)[1]
+                    _, reply = batch.step(argument)
             except SubgoalError as error:
                 reply = error
-            processes.send(replies, reply)
+            yield reply

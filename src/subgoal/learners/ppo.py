@@ -56,6 +56,9 @@ class Targets(NamedTuple):
     advantage: PerGoal
     value: PerGoal
 
+    def mean(self, values: PerGoal) -> Float[Array, ""]:
+        return jnp.sum(self.weight * values) / jnp.maximum(self.weight.sum(), 1)
+
 
 def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: bool = True) -> Array:
     """An adaptive clip may pass 1, so its lower end is the reciprocal of its upper."""
@@ -139,12 +142,8 @@ class PPO(Learner):
         policy_loss = -clipped_objective(ratio, targets.advantage, targets.clip, self.adaptive_clip)
         value_loss = (values - targets.value) ** 2
         bonuses = self.entropy * entropy + self.barrier * distribution.barrier(logits)
-        losses = policy_loss + _VALUE_COEFFICIENT * value_loss - bonuses
-
-        def mean(values: PerGoal) -> Array:
-            return jnp.sum(targets.weight * values) / jnp.maximum(targets.weight.sum(), 1)
-
-        return mean(losses), {"entropy": mean(entropy), "kl": mean(ratio - 1 - log_ratio)}
+        loss = targets.mean(policy_loss + _VALUE_COEFFICIENT * value_loss - bonuses)
+        return loss, {"entropy": targets.mean(entropy), "kl": targets.mean(ratio - 1 - log_ratio)}
 
     def sampler(self, spec: LevelSpec) -> Rollouts:
         return Rollouts(self.trace_length, self.batch, self.epochs)
@@ -201,8 +200,8 @@ class PPO(Learner):
     def _rate_scale(self, logits: Array, batch: Batch, targets: Targets) -> Array | float:
         """A step of Adam moves a Gaussian's mean by about as much, however narrow it is. Past the
         clip it only swings to and fro, and can drift the wrong way, so steps narrow with it."""
-        deviation = batch.spec.distribution.least_deviation(logits[:-1])
-        if deviation is None or not self.adaptive_clip:
+        log_deviations = batch.spec.distribution.log_deviations(logits[:-1])
+        if not (log_deviations and self.adaptive_clip):
             return 1.0
-        logs = targets.weight * jnp.log(deviation / _FULL_RATE_DEVIATION)
-        return jnp.minimum(jnp.exp(logs.sum() / jnp.maximum(targets.weight.sum(), 1)), 1)
+        narrowest = jnp.concatenate(log_deviations, axis=-1).min(axis=-1)
+        return jnp.minimum(jnp.exp(targets.mean(narrowest - np.log(_FULL_RATE_DEVIATION))), 1)

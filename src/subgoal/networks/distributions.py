@@ -3,7 +3,6 @@
 `noise` is uniform in (0, 1), so that acting is a pure function of arrays.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import ndtri
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from subgoal.networks.trees import zeros
 from subgoal.tasks.spec import ActionSpec
@@ -24,86 +23,59 @@ _UNBOUNDED_REACH = 90
 
 @dataclass(frozen=True)
 class Categorical:
-    outputs: int
+    """One of so many choices. A tuple of `sizes` gives independent ones, padded to the largest."""
+
+    sizes: int | tuple[int, ...]
 
     @property
-    def width(self) -> int:
-        """Of `embed`, and of the noise that `sample` needs."""
-        return self.outputs
+    def outputs(self) -> int:
+        return int(np.size(self.sizes) * np.max(self.sizes))
+
+    width = outputs
+    """Of `embed`, and of the noise that `sample` needs."""
 
     @property
     def zero_choice(self) -> Array:
-        return zeros("int32")
+        return zeros("int32", *np.shape(self.sizes))
 
     def mode(self, logits: Array) -> Array:
-        return jnp.argmax(logits, axis=-1)
+        return jnp.argmax(self._split(logits), axis=-1)
 
     def sample(self, logits: Array, noise: Array) -> Array:
         return self.mode(logits - jnp.log(-jnp.log(noise)))
 
     def log_probability(self, logits: Array, choice: Array) -> Array:
-        return jnp.sum(jax.nn.log_softmax(logits) * self.embed(choice), axis=-1)
+        log_probabilities = jax.nn.log_softmax(self._split(logits))
+        return self._total(jnp.sum(log_probabilities * self._one_hot(choice), axis=-1))
 
     def entropy(self, logits: Array) -> Array:
-        log_probabilities = jax.nn.log_softmax(logits)
-        return -jnp.sum(jnp.exp(log_probabilities) * log_probabilities, axis=-1)
+        log_probabilities = jax.nn.log_softmax(self._split(logits))
+        return -self._total(jnp.sum(jnp.exp(log_probabilities) * log_probabilities, axis=-1))
 
     def barrier(self, logits: Array) -> Array:
         """The mean log-probability of the available choices. It falls without bound as any one
         of them vanishes, which entropy does not."""
-        return jnp.mean(jax.nn.log_softmax(logits), axis=-1, where=logits > RULED_OUT)
+        logits = self._split(logits)
+        return self._total(jnp.mean(jax.nn.log_softmax(logits), axis=-1, where=logits > RULED_OUT))
 
-    def least_deviation(self, outputs: Array) -> None:
-        return None
+    def log_deviations(self, logits: Array) -> list[Array]:
+        """Of the Gaussians among its parts."""
+        return []
 
     def embed(self, choice: Array) -> Array:
-        return (choice[..., None] == np.arange(self.outputs)).astype(jnp.float32)
+        return jax.lax.collapse(self._one_hot(choice), -1 - np.ndim(self.sizes))
 
+    def _one_hot(self, choice: Array) -> Array:
+        return (choice[..., None] == np.arange(np.max(self.sizes))).astype(jnp.float32)
 
-@dataclass(frozen=True)
-class MultiCategorical:
-    """Independent categoricals, padded to one size."""
-
-    sizes: tuple[int, ...]
-
-    @property
-    def outputs(self) -> int:
-        return len(self.sizes) * max(self.sizes)
-
-    width = outputs
-
-    @property
-    def zero_choice(self) -> Array:
-        return zeros("int32", len(self.sizes))
-
-    @property
-    def _each(self) -> Categorical:
-        return Categorical(max(self.sizes))
-
-    def _split(self, flat: Array, padding: float = RULED_OUT) -> Array:
+    def _split(self, logits: Array) -> Array:
+        if isinstance(self.sizes, int):
+            return logits
         exists = np.arange(max(self.sizes)) < np.array(self.sizes)[:, None]
-        return jnp.where(exists, flat.reshape(*flat.shape[:-1], *exists.shape), padding)
+        return mask_logits(logits.reshape(*logits.shape[:-1], *exists.shape), exists)
 
-    def mode(self, logits: Array) -> Array:
-        return self._each.mode(self._split(logits))
-
-    def sample(self, logits: Array, noise: Array) -> Array:
-        return self._each.sample(self._split(logits), self._split(noise, padding=0.5))
-
-    def log_probability(self, logits: Array, choice: Array) -> Array:
-        return self._each.log_probability(self._split(logits), choice).sum(axis=-1)
-
-    def entropy(self, logits: Array) -> Array:
-        return self._each.entropy(self._split(logits)).sum(axis=-1)
-
-    def barrier(self, logits: Array) -> Array:
-        return self._each.barrier(self._split(logits)).sum(axis=-1)
-
-    def least_deviation(self, outputs: Array) -> None:
-        return None
-
-    def embed(self, choice: Array) -> Array:
-        return self._each.embed(choice).reshape(*choice.shape[:-1], -1)
+    def _total(self, each: Array) -> Array:
+        return each if isinstance(self.sizes, int) else each.sum(axis=-1)
 
 
 @dataclass(frozen=True)
@@ -146,8 +118,8 @@ class Gaussian:
         """The deviation has a floor, so nothing more is needed."""
         return jnp.zeros(outputs.shape[:-1])
 
-    def least_deviation(self, outputs: Array) -> Array:
-        return jnp.exp(self._split(outputs)[1].min(axis=-1))
+    def log_deviations(self, outputs: Array) -> list[Array]:
+        return [self._split(outputs)[1]]
 
     def embed(self, choice: Array) -> Array:
         return choice
@@ -171,7 +143,7 @@ class Product:
     def zero_choice(self) -> Array:
         return zeros("float32", sum(part.zero_choice.size for part in self.parts))
 
-    def _split(self, outputs: Array, *others: list[Array]) -> Iterator[tuple[Any, ...]]:
+    def _split(self, outputs: Array, *others: list[Array]) -> Any:
         own = _cut(outputs, [part.outputs for part in self.parts])
         return zip(self.parts, own, *others, strict=True)
 
@@ -185,20 +157,18 @@ class Product:
         noises = _cut(noise, [part.width for part in self.parts])
         return _join([part.sample(*own) for part, *own in self._split(outputs, noises)])
 
-    def log_probability(self, outputs: Array, choice: Array) -> Array:
+    def log_probability(self, outputs: Array, choice: Array) -> Any:
         parts = self._split(outputs, self._choices(choice))
-        return _total([part.log_probability(*own) for part, *own in parts])
+        return sum(part.log_probability(*own) for part, *own in parts)
 
-    def entropy(self, outputs: Array) -> Array:
-        return _total([part.entropy(own) for part, own in self._split(outputs)])
+    def entropy(self, outputs: Array) -> Any:
+        return sum(part.entropy(own) for part, own in self._split(outputs))
 
-    def barrier(self, outputs: Array) -> Array:
-        return _total([part.barrier(own) for part, own in self._split(outputs)])
+    def barrier(self, outputs: Array) -> Any:
+        return sum(part.barrier(own) for part, own in self._split(outputs))
 
-    def least_deviation(self, outputs: Array) -> Array | None:
-        each = (part.least_deviation(own) for part, own in self._split(outputs))
-        found = [deviation for deviation in each if deviation is not None]
-        return jnp.stack(found).min(axis=0) if found else None
+    def log_deviations(self, outputs: Array) -> list[Array]:
+        return [each for part, own in self._split(outputs) for each in part.log_deviations(own)]
 
     def embed(self, choice: Array) -> Array:
         pairs = zip(self.parts, self._choices(choice), strict=True)
@@ -213,26 +183,18 @@ def _join(arrays: list[Array]) -> Array:
     return jnp.concatenate(arrays, axis=-1, dtype=jnp.float32)
 
 
-def _total(arrays: list[Array]) -> Array:
-    return sum(arrays[1:], arrays[0])
+Distribution = Categorical | Gaussian | Product
 
 
-Distribution = Categorical | MultiCategorical | Gaussian | Product
-
-
-def over_actions(actions: ActionSpec) -> Distribution:
-    return Categorical(int(actions.scale[0])) if actions.kind == "discrete" else _over_all(actions)
-
-
-def _over_all(actions: ActionSpec) -> Distribution:
-    """One whose choice is a vector."""
+def over_actions(actions: ActionSpec, nested: bool = False) -> Distribution:
     if actions.parts:
-        return Product(tuple(_over_all(part) for part in actions.parts if part.size))
+        return Product(tuple(over_actions(part, True) for part in actions.parts if part.size))
     if actions.kind == "continuous":
         return Gaussian(actions.size, actions.unbounded)
-    return MultiCategorical(tuple(map(int, actions.scale)))
+    sizes = tuple(map(int, actions.scale))
+    return Categorical(sizes[0] if actions.kind == "discrete" and not nested else sizes)
 
 
-def mask_logits(outputs: Array, available: Array | None) -> Array:
+def mask_logits(outputs: Array, available: ArrayLike | None) -> Array:
     """Rule out the choices that are not available."""
     return outputs if available is None else jnp.where(available, outputs, RULED_OUT)

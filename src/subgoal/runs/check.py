@@ -153,8 +153,7 @@ def _rehearse(plan: Plan) -> int:
     with closing(make_driver(plan.task, agent, plan.settings, plan.step_seconds)) as driver:
         refuse_if_too_large(plan, driver.shapes)
         (group,) = driver.groups([new_state(agent, 0, driver.shapes)])
-        with closing(group):
-            group.advance([Budget(steps=1)])
+        group.advance([Budget(steps=1)])
     return bytes_needed(driver.shapes)
 
 

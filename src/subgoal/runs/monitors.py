@@ -14,7 +14,6 @@ from rich.console import Console
 from subgoal.errors import import_extra
 from subgoal.training.driver import Budget, Ticker
 from subgoal.training.evaluation import Evaluation
-from subgoal.training.learning import LevelMetrics
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -30,7 +29,7 @@ class Status(NamedTuple):
     """The mean over its last 100 training episodes."""
     evaluation: Evaluation | None
     """A short greedy evaluation, if one was made just now."""
-    learning: LevelMetrics
+    learning: dict[int, dict[str, float]]
     """By level, the mean metrics of its updates since the last status, as in `learning.csv`."""
 
 

@@ -1,5 +1,6 @@
 """A run folder, opened."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -28,8 +29,8 @@ from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
 from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
-from subgoal.training.driver import closing
-from subgoal.training.evaluation import SeedResult, TrainedSeed, default_episodes, evaluate
+from subgoal.training.driver import EvaluationRequest, closing
+from subgoal.training.evaluation import SeedResult, default_episodes, evaluate
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import make_driver
 from subgoal.training.state import State, TrainStates, state_shapes
@@ -214,19 +215,19 @@ class Run:
         if episodes is None:
             episodes = default_episodes(seconds, self.task.compiled)
         episodes = whole_number("episodes", episodes, 1, _MAX_EPISODES)
-        candidates, trained = {}, {}
+        requests, trained, ticker = {}, {}, evaluation_progress() if progress else None
         with Checkpoint(self.path) as saved:
             for seed in self.seeds:
                 levels, experience, _ = saved.read(seed, self._learned, self.agent)
                 notes = saved.metadata.seeds.get(seed) if mode == EvaluationMode() else None
                 returns = notes.recent_returns if notes else ()
-                candidates[seed] = TrainedSeed(
-                    self.agent.eval_params(levels), training_returns=returns
+                networks = self.agent.eval_params(levels)
+                requests[seed] = EvaluationRequest(
+                    networks, episodes, math.inf, returns, mode, ticker
                 )
                 trained[seed] = int(experience.progress.steps), int(experience.progress.episodes)
-        ticker = evaluation_progress() if progress else None
         with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
-            found = evaluate(driver, self.agent, candidates, episodes, "later", mode, ticker)
+            found = evaluate(driver, self.agent, requests, "later")
         return [evaluation.of_seed(seed, *trained[seed]) for seed, evaluation in found.items()]
 
     def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:

@@ -17,8 +17,8 @@ from subgoal.runs.monitors import Callback, Monitor, Status
 from subgoal.runs.plan import Plan
 from subgoal.runs.seed_state import SeedState
 from subgoal.runs.tables import EVALUATIONS, TIMING, Tables
-from subgoal.training.driver import Budget, Chunk, Driver, Group, Ticker
-from subgoal.training.evaluation import Evaluation, Purpose, TrainedSeed, default_episodes, evaluate
+from subgoal.training.driver import Budget, Chunk, Driver, EvaluationRequest, Group, Ticker
+from subgoal.training.evaluation import Evaluation, Purpose, default_episodes, evaluate
 
 _INTERIM_EPISODES = {"compiled": 100, "host": 16}
 _EVALUATION_SHARE = 0.5
@@ -95,29 +95,30 @@ class Session:
         plan, given = self.plan, self.plan.settings.run.evaluation_episodes
         episodes = given or default_episodes(plan.step_seconds, plan.task.compiled)
         least = _LEAST_EVALUATION_STEPS[plan.settings.training.driver]
-        candidates = {
-            state.seed: TrainedSeed(
+        requests = {
+            state.seed: EvaluationRequest(
                 self.agent.eval_params(state.arrays.levels),
+                episodes,
                 math.inf if given else max(least, _EVALUATION_SHARE * state.steps),
                 state.notes.recent_returns if purpose == "final" else (),
+                ticker=ticker,
             )
             for state in seeds
         }
-        return evaluate(self.driver, self.agent, candidates, episodes, purpose, ticker=ticker)
+        return evaluate(self.driver, self.agent, requests, purpose)
 
     def _evaluate_briefly(self, seeds: Sequence[SeedState]) -> dict[int, Evaluation]:
         """A seed whose long episodes have used up its allowance is passed over for now."""
-        settings, candidates = self.plan.settings, {}
+        settings, requests = self.plan.settings, {}
         given, driver = settings.run.interim_episodes, settings.training.driver
+        episodes = given or _INTERIM_EPISODES[driver]
         for state in seeds:
             allowance = _LEAST_EVALUATION_STEPS[driver] / 2 + _EVALUATION_SHARE * state.steps
             left = math.inf if given else allowance - state.interim_steps
             if left > 0:
-                candidates[state.seed] = TrainedSeed(
-                    self.agent.eval_params(state.arrays.levels), left
-                )
-        episodes = given or _INTERIM_EPISODES[driver]
-        found, rows = evaluate(self.driver, self.agent, candidates, episodes, "interim"), []
+                networks = self.agent.eval_params(state.arrays.levels)
+                requests[state.seed] = EvaluationRequest(networks, episodes, left)
+        found, rows = evaluate(self.driver, self.agent, requests, "interim"), []
         for seed, each in found.items():
             self.seeds[seed].interim_steps += each.length * each.evaluated
             success = math.nan if each.success is None else each.success

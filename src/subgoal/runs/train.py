@@ -132,7 +132,7 @@ def carry_out(
             )
         else:
             folder.write_description(path, manifest, plan.tables)
-        groups = [stack.enter_context(closing(group)) for group in driver.groups(states)]
+        groups = driver.groups(states)
         del states
         session = Session(plan, path, agent, driver, groups, metadata)
         # Only now is it sure that the run can go on.

@@ -8,22 +8,18 @@ import _thread
 import contextlib
 import math
 import os
-import pickle
 import queue
 import signal
 import subprocess
-import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
 
 from subgoal import processes
 from subgoal.machine import cores
 from subgoal.studies.jobs import ATTEMPTS, CRASHED, Ended, Job, work
 
 _SAVING_SECONDS = 20
-_BOOT = f"import {__name__}; {__name__}.serve()"
 
 
 def _useful_workers(jobs: Sequence[Job]) -> int:
@@ -64,34 +60,36 @@ def run_locally(jobs: Sequence[Job], count: int | None) -> Ended:
     if count == 0 or (count is None and (alone or not _can_be_sent(jobs))):
         yield from ((job, work(job)) for job in jobs)
         return
-    workers = [_Worker() for _ in range(min(count or _useful_workers(jobs), len(jobs)))]
-    idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
-    for worker in workers:
-        idle.put(worker)
+    runners = [_Runner() for _ in range(min(count or _useful_workers(jobs), len(jobs)))]
+    idle: queue.SimpleQueue[_Runner] = queue.SimpleQueue()
+    for runner in runners:
+        idle.put(runner)
 
     def delegate(job: Job) -> tuple[Job, str | None]:
-        worker = idle.get()
+        runner = idle.get()
         try:
-            return job, worker.carry_out(pack(job))
+            return job, runner.carry_out(pack(job))
         finally:
-            idle.put(worker)
+            idle.put(runner)
 
-    with ThreadPoolExecutor(len(workers)) as pool, contextlib.ExitStack() as stack:
-        for worker in workers:
-            stack.callback(worker.close)
+    with ThreadPoolExecutor(len(runners)) as pool, contextlib.ExitStack() as stack:
+        for runner in runners:
+            stack.callback(runner.close)
         try:
             for future in as_completed([pool.submit(delegate, job) for job in jobs]):
                 yield future.result()
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            for worker in workers:
-                worker.interrupt()
+            for runner in runners:
+                runner.interrupt()
             raise
 
 
-class _Worker:
+class _Runner:
+    """Gives jobs to one worker, and starts another when that dies."""
+
     def __init__(self) -> None:
-        self._process: Any = None
+        self._worker: processes.Worker | None = None
         self._closed, self._interrupted = False, False
         self._starting = threading.Lock()
 
@@ -100,57 +98,54 @@ class _Worker:
             with self._starting:
                 if self._closed:
                     break
-                process = self._process = self._process or processes.start(_BOOT)
-                with contextlib.suppress(*processes.GONE):
-                    processes.send(process.stdin, packed)
+                worker = self._worker = self._worker or processes.Worker(serve_jobs)
+                worker.send(packed)
             try:
-                return pickle.load(process.stdout)
-            except processes.GONE:
-                self._end()
+                return worker.receive()
+            except processes.Crashed:
+                self._kill()
         return CRASHED
 
     def interrupt(self) -> None:
         """Has it save a checkpoint and end. Windows has no signal for that, so it is a message."""
         with self._starting:
             self._closed = self._interrupted = True
-            if self._process:
-                with contextlib.suppress(*processes.GONE):
-                    processes.send(self._process.stdin, None)
+            if self._worker:
+                self._worker.send(None)
 
     def close(self) -> None:
         with self._starting:
-            self._closed, process = True, self._process
+            self._closed, worker = True, self._worker
         try:
-            if process and self._interrupted:
+            if worker and self._interrupted:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(_SAVING_SECONDS)
+                    worker.process.wait(_SAVING_SECONDS)
         finally:
-            self._end()
+            self._kill()
 
-    def _end(self) -> None:
+    def _kill(self) -> None:
         with self._starting:
-            process, self._process = self._process, None
-        if process:
-            with contextlib.suppress(BrokenPipeError), process:
+            worker, self._worker = self._worker, None
+        if worker:
+            with contextlib.suppress(BrokenPipeError), worker.process as process:
                 process.kill()
 
 
-def serve() -> None:
-    replies = os.fdopen(processes.take_standard_output(), "wb")
-    requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+def serve_jobs(requests: Iterator[bytes | None]) -> Generator[str | None, None, None]:
+    """A job is long, so a thread listens meanwhile for an interruption or the parent's end."""
+    jobs: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 
     def listen() -> None:
-        with contextlib.suppress(EOFError, pickle.UnpicklingError):
-            while True:
-                requests.put(request := pickle.load(sys.stdin.buffer))
-                if request is None:
-                    _thread.interrupt_main()
+        for request in requests:
+            jobs.put(request)
+            if request is None:
+                _thread.interrupt_main()
         os._exit(1)
 
     processes.keep_scratch_memory()
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt):
+    # The listener holds standard input, which would keep the interpreter from closing.
+    with contextlib.suppress(KeyboardInterrupt, GeneratorExit):
         threading.Thread(target=listen, daemon=True).start()
-        while packed := requests.get():
-            processes.send(replies, work_packed(packed))
+        yield from map(work_packed, iter(jobs.get, None))
     os._exit(1)

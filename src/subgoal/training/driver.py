@@ -1,6 +1,7 @@
 """What the loop above the drivers sees of them. A driver writes nothing."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.errors import SubgoalError
-from subgoal.training.learning import LevelMetrics
+from subgoal.training.learning import LevelSums
 from subgoal.training.state import State, params_of
 from subgoal.training.steps import EvaluationMode
 
@@ -38,7 +39,12 @@ class Chunk(NamedTuple):
     ended_at: np.ndarray
     """The seed's step count at the end of each new episode."""
     rows: np.ndarray
-    learning: LevelMetrics
+    metrics: LevelSums
+
+    @property
+    def learning(self) -> dict[int, dict[str, float]]:
+        """The means, by level, where the controller is 1."""
+        return {height + 1: sums.means() for height, sums in self.metrics.items()}
 
 
 Ticker = Callable[[int], None]
@@ -46,15 +52,18 @@ Ticker = Callable[[int], None]
 
 
 class EvaluationRequest(NamedTuple):
-    """An evaluation of one seed's networks. Its episodes depend on `stream` alone."""
+    """An evaluation of one seed's networks."""
 
     networks: Networks
-    stream: int
     episodes: int
-    steps: float
+    steps: float = math.inf
     """Where episodes are long, fewer are played, so as to take about so many."""
-    mode: EvaluationMode
-    ticker: Ticker | None
+    training_returns: Sequence[float] = ()
+    """The latest. If they are far above the greedy return, sampled play is evaluated too."""
+    mode: EvaluationMode = EvaluationMode()
+    ticker: Ticker | None = None
+    stream: int = 0
+    """Decides the episodes. `evaluate` sets it."""
 
 
 class Group(Protocol):
@@ -67,8 +76,6 @@ class Group(Protocol):
 
     def state(self, index: int) -> State:
         """As NumPy arrays, which are valid until the next `advance`."""
-
-    def close(self) -> None: ...
 
 
 class Driver(Protocol):

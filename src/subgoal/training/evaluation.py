@@ -2,22 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, get_args
 
 import msgspec
 import numpy as np
 
-from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.agents.spec import AgentSpec
 from subgoal.agents.statistics import OPTION_COUNTS, columns
 from subgoal.errors import TaskError
 from subgoal.intervals import mean_interval
-from subgoal.training.driver import Driver, EvaluationRequest, Ticker
+from subgoal.training.driver import Driver, EvaluationRequest
 from subgoal.training.steps import EvaluationMode
 
 Purpose = Literal["final", "interim", "later"]
 """Each has episodes of its own, so that stopping on a lucky evaluation flatters no result."""
 
-_PURPOSES = ("final", "interim", "later")
 _SLOW_STEP_SECONDS = 2e-4
 _ENOUGH_TO_AGREE = 60
 _MUCH = 0.1
@@ -66,48 +65,24 @@ class SeedResult(Evaluation, kw_only=True):
     """With `steps`, how long it was trained."""
 
 
-class TrainedSeed(NamedTuple):
-    """A seed to evaluate."""
-
-    networks: Networks
-    steps: float = math.inf
-    """The evaluation's allowance."""
-    training_returns: Sequence[float] = ()
-    """The latest. If they are far above the greedy return, sampled play is evaluated too."""
-
-
 def default_episodes(step_seconds: float, compiled: bool) -> int:
     return 100 if step_seconds > _SLOW_STEP_SECONDS and not compiled else 1000
 
 
 def evaluate(
-    driver: Driver,
-    agent: AgentSpec,
-    candidates: Mapping[int, TrainedSeed],
-    episodes: int,
-    purpose: Purpose,
-    mode: EvaluationMode | None = None,
-    ticker: Ticker | None = None,
+    driver: Driver, agent: AgentSpec, requests: Mapping[int, EvaluationRequest], purpose: Purpose
 ) -> dict[int, Evaluation]:
-    """`candidates` and the result are by seed."""
+    """`requests` and the result are by seed. All ask for the same episodes and mode."""
 
-    def play(seeds: Sequence[int], mode: EvaluationMode) -> dict[int, np.ndarray]:
-        shift = 1_000_003 * _PURPOSES.index(purpose)
-        requests = [
-            EvaluationRequest(networks, (seed + shift) % 2**31, episodes, steps, mode, ticker)
-            for seed in seeds
-            for networks, steps, _ in [candidates[seed]]
-        ]
-        played = driver.evaluate(requests) if seeds else []
-        return dict(zip(seeds, played, strict=True))
+    def play(seeds: Sequence[int], **changes: Any) -> dict[int, np.ndarray]:
+        shift = 1_000_003 * get_args(Purpose).index(purpose)
+        own = [requests[seed]._replace(stream=(seed + shift) % 2**31, **changes) for seed in seeds]
+        return dict(zip(seeds, driver.evaluate(own) if own else [], strict=True))
 
-    played = play(list(candidates), mode or EvaluationMode())
-    found = {seed: summarise(agent, rows) for seed, rows in played.items()}
+    found = {seed: summarise(agent, rows) for seed, rows in play(list(requests)).items()}
     samples = any(level.learns and level.learner.stochastic for level in agent.levels)
-    doubtful = [
-        s for s in found if samples and _far_above(candidates[s].training_returns, found[s])
-    ]
-    for seed, rows in play(doubtful, EvaluationMode(sample=True)).items():
+    doubtful = [s for s in found if samples and _far_above(requests[s].training_returns, found[s])]
+    for seed, rows in play(doubtful, mode=EvaluationMode(sample=True)).items():
         if _far_above(returns := rows[:, columns(agent.task).index("return")], found[seed]):
             found[seed].sampled_return = _tidy(float(returns.mean(dtype=np.float64)))
     return found

@@ -1,6 +1,7 @@
 """The host driver: any Gymnasium environments, with one compiled call per step of the batch."""
 
 import contextlib
+import itertools
 import math
 import threading
 from collections.abc import Collection, Iterator, Sequence
@@ -11,21 +12,29 @@ import numpy as np
 
 from subgoal import processes
 from subgoal.agents.settings import Settings
-from subgoal.agents.spec import AgentSpec
+from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.statistics import columns
-from subgoal.compiling import jit
+from subgoal.agents.timestep import BatchedEnv, Readings
+from subgoal.compiling import bind, jit
 from subgoal.environments.gymnasium_batch import GymnasiumBatch, Recipe
 from subgoal.environments.threads import in_threads
 from subgoal.environments.workers import WorkerBatch
 from subgoal.errors import TaskError, UsageError
 from subgoal.machine import cores
 from subgoal.tasks.task import Task
-from subgoal.training.driver import Budget, Chunk, EvaluationRequest, closing, ticks_per_chunk
-from subgoal.training.host_calls import bind, first_action, training_tick, unpack_action
+from subgoal.training.driver import (
+    Budget,
+    Chunk,
+    EvaluationRequest,
+    Group,
+    closing,
+    ticks_per_chunk,
+)
 from subgoal.training.host_evaluation import EVALUATED_TOGETHER, HostEvaluation
 from subgoal.training.keys import env_seeds
-from subgoal.training.learning import MetricSums, learn, mean_metrics
-from subgoal.training.state import State, params_of, state_shapes
+from subgoal.training.learning import LevelSums, learn
+from subgoal.training.state import Experience, State, params_of, state_shapes
+from subgoal.training.steps import act_to_train, observe_batch
 
 _WORK_PER_MOVE = 1e6
 _SECONDS_PER_WORKER = 1e-3
@@ -52,13 +61,16 @@ class HostDriver:
         self.learn = jit(learn, donate_argnames="states")
         self.single_instance = settings.run.single_instance
         self._turn, self._only = threading.Lock(), list[HostBatch]()
+        self._opened = contextlib.ExitStack()
 
-    def groups(self, states: Sequence[State]) -> list[Any]:
-        devices = jax.local_devices()
-        return [
-            HostGroup(self, state, len(states), devices[number % len(devices)])
-            for number, state in enumerate(states)
-        ]
+    def groups(self, states: Sequence[State]) -> list[Group]:
+        devices = itertools.cycle(jax.local_devices())
+        return [HostGroup(self, state, len(states), next(devices)) for state in states]
+
+    def training_batch(self, seeds_at_once: int) -> HostBatch:
+        """It stays open as long as the driver does."""
+        batch = self.make_batch(self.recipe, self.agent.envs, seeds_at_once)
+        return self._opened.enter_context(closing(batch))
 
     def make_batch(self, recipe: Recipe, count: int, seeds_at_once: int) -> HostBatch:
         # Environments that restart share one archive, and so one process.
@@ -83,7 +95,7 @@ class HostDriver:
     def borrow_the_instance(self) -> Iterator[HostBatch]:
         """Where only one environment may exist, it is lent out for whole episodes."""
         with self._turn:
-            self._only = self._only or [self.make_batch(self.recipe, 1, 1)]
+            self._only = self._only or [self.training_batch(1)]
             yield self._only[0]
 
     def evaluate(self, requests: Sequence[EvaluationRequest]) -> list[np.ndarray]:
@@ -105,74 +117,70 @@ class HostDriver:
         return in_threads(play, requests, warm=True)
 
     def close(self) -> None:
-        while self._only:
-            self._only.pop().close()
+        self._opened.close()
 
 
 class HostGroup:
     """One seed. Its environments cannot be saved, so episodes in flight start again on a resume."""
 
     def __init__(self, driver: HostDriver, state: State, seeds_at_once: int, device: Any) -> None:
-        experience, agent = state.experience, driver.agent
-        self.seeds = [int(experience.seed)]
-        self._steps, self._episodes = map(int, experience.progress[:2])
-        self._agent, self._state = jax.device_put((agent, state.without_episodes()), device)
-        self._driver, self._action = driver, first_action(agent.envs)
-        self._resetting = agent.envs
-        self._batch: HostBatch | None = None
-        if not driver.single_instance:
-            self._batch = self._seeded(driver.make_batch(driver.recipe, agent.envs, seeds_at_once))
+        self._driver, self.seeds = driver, [int(state.experience.seed)]
+        self._steps, self._episodes = map(int, state.experience.progress[:2])
+        self._agent, self._state = jax.device_put((driver.agent, state.without_episodes()), device)
+        self._resetting = driver.agent.envs
+        shared = driver.single_instance
+        self._batch = None if shared else self._seeded(driver.training_batch(seeds_at_once))
 
     def _seeded(self, batch: HostBatch) -> HostBatch:
         ticks = int(self._state.experience.progress.ticks)
-        batch.seed(env_seeds("environment", self.seeds[0], ticks, self._driver.agent.envs))
+        batch.seed(env_seeds("environment", self.seeds[0], ticks, self._agent.envs))
         return batch
 
     def advance(self, budgets: Sequence[Budget]) -> list[Chunk]:
-        driver, (budget,) = self._driver, budgets
-        self._ended_at, self._metrics = list[int](), list[MetricSums]()
-        self._rows = [np.zeros((0, len(columns(driver.agent.task))), np.float32)]
+        self._ended_at, self._metrics = list[int](), list[LevelSums]()
+        self._rows = [np.zeros((0, len(columns(self._agent.task))), np.float32)]
         if self._batch:
-            self._train(self._batch, budget)
+            self._train(self._batch, *budgets)
         else:
-            with driver.borrow_the_instance() as batch:
-                self._train(self._seeded(batch), budget)
+            with self._driver.borrow_the_instance() as batch:
+                self._train(self._seeded(batch), *budgets)
                 while not self._resetting:
                     self._period(batch, until_an_end=True)
         episodes = np.array(self._ended_at), np.concatenate(self._rows)
-        return [Chunk(self._steps, self._episodes, *episodes, mean_metrics(self._metrics))]
+        metrics = jax.tree.map(lambda *each: np.sum(each, axis=0, dtype=float), *self._metrics)
+        return [Chunk(self._steps, self._episodes, *episodes, metrics)]
 
-    def _train(self, batch: HostBatch, budget: Budget) -> None:
-        for _ in range(self._driver.chunk_ticks // self._driver.agent.period):
+    def _train(self, batch: BatchedEnv, budget: Budget) -> None:
+        for _ in range(self._driver.chunk_ticks // self._agent.period):
             if self._steps < budget.steps and self._episodes < budget.episodes:
                 self._period(batch)
 
-    def _period(self, batch: HostBatch, until_an_end: bool = False) -> None:
-        agent, (levels, experience, _) = self._driver.agent, self._state
-        tick = bind(training_tick, self._agent, params_of(levels))
+    def _period(self, batch: BatchedEnv, until_an_end: bool = False) -> None:
+        agent, (levels, experience, _) = self._agent, self._state
+        tick = bind(_tick, (agent, params_of(levels)), donate=True)
         for _ in range(agent.period):
             try:
-                batch, readings = batch.step(self._action)
+                batch, readings = batch.step(experience.carry.action.as_lists())
             except TaskError as error:
                 step = self._steps + agent.envs - self._resetting
                 raise TaskError(f"At step {step:,} of seed {self.seeds[0]}: {error}") from error
-            experience, packed, latest = tick(experience, readings)
-            self._steps += readings.moves
-            self._action, over = unpack_action(packed, agent)
-            self._resetting = len(over)
-            if over:
-                self._rows.append(np.asarray(latest)[over])
+            experience, ends = tick(experience, readings)
+            (over,) = np.asarray(ends.over).nonzero()
+            self._steps, self._resetting = self._steps + readings.moves, len(over)
+            if len(over):
+                self._rows.append(np.asarray(ends.rows)[over])
                 self._ended_at += [self._steps] * len(over)
                 self._episodes += len(over)
                 if until_an_end:
                     break
-        levels, metrics = self._driver.learn(self._agent, levels, experience)
+        levels, metrics = self._driver.learn(agent, levels, experience)
         self._state = State(levels, experience, None)
         self._metrics.append(metrics)
 
     def state(self, index: int) -> State:
         return jax.device_get(self._state)
 
-    def close(self) -> None:
-        if self._batch:
-            self._batch.close()
+
+def _tick(agent: AgentSpec, networks: Networks, experience: Experience, readings: Readings) -> Any:
+    observed = observe_batch(agent, experience.carry, readings)
+    return act_to_train(agent, networks, experience, observed)

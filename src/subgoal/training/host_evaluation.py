@@ -7,11 +7,12 @@ import jax
 import numpy as np
 
 from subgoal.agents.carry import zero_carry
-from subgoal.agents.spec import AgentSpec
+from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.compiling import bind
 from subgoal.networks.trees import zeros_like
 from subgoal.training.driver import EvaluationRequest
-from subgoal.training.host_calls import bind, evaluation_tick, first_action, unpack_action
-from subgoal.training.keys import env_seeds
+from subgoal.training.keys import env_seeds, key_for
+from subgoal.training.steps import EvaluationMode, act_to_evaluate, observe_batch
 
 EVALUATED_TOGETHER = 16
 _GROWTH = 8
@@ -21,7 +22,9 @@ _GROWTH = 8
 class HostEvaluation:
     def __init__(self, agent: AgentSpec, request: EvaluationRequest) -> None:
         self._agent, self._request = agent, request
-        self._tick = bind(evaluation_tick, *jax.device_put((agent, request.networks)), request.mode)
+        self._tick = bind(
+            _tick, jax.device_put((agent, request.networks)), request.mode, donate=True
+        )
         self._cap, self._ticks = agent.cap or math.inf, 0
 
     def play(self, batch: Any, width: int) -> np.ndarray:
@@ -39,30 +42,37 @@ class HostEvaluation:
 
     def _round(self, batch: Any, episodes: int, width: int) -> list[np.ndarray]:
         """Each environment plays a fixed share, or short episodes would be over-represented."""
-        agent, (networks, stream, _, _, _, ticker) = self._agent, self._request
-        carry = jax.device_put(zeros_like(zero_carry(agent, networks), EVALUATED_TOGETHER))
+        request, rows = self._request, []
+        carry = zeros_like(zero_carry(self._agent, request.networks), EVALUATED_TOGETHER)
+        carry = jax.device_put(carry)
         left = [len(share) for share in np.array_split(range(episodes), width)]
-        batch.seed(env_seeds("evaluation", stream, self._ticks, EVALUATED_TOGETHER))
-        action, rows = first_action(width), []
+        batch.seed(env_seeds("evaluation", request.stream, self._ticks, EVALUATED_TOGETHER))
         while any(left):
-            batch, readings = batch.step(action)
-            if ticker:
-                ticker(readings.moves)
+            action = carry.action.as_lists(width)
+            waits = [wait or not count for wait, count in zip(action.wait, left, strict=True)]
+            batch, readings = batch.step(action._replace(wait=waits))
+            if request.ticker:
+                request.ticker(readings.moves)
             if width < EVALUATED_TOGETHER:
                 # Repeats fill the batch, so that one compiled program serves every width.
                 readings = jax.tree.map(_filled, readings)
-            address, self._ticks = np.array([stream, self._ticks], "int32"), self._ticks + 1
-            carry, packed, latest = self._tick(carry, readings, address)
-            action, over = unpack_action(np.asarray(packed)[:width], agent)
-            for index in filter(left.__getitem__, over):
-                rows.append(np.array(latest)[index])
+            carry, ends = self._tick(
+                carry, readings, np.array([request.stream, self._ticks], "int32")
+            )
+            self._ticks += 1
+            for index in filter(left.__getitem__, np.flatnonzero(np.asarray(ends.over)[:width])):
+                rows.append(np.array(ends.rows)[index])
                 left[index] -= 1
                 if rows[-1][0] >= self._cap:
                     # It may never end, and a thousand such episodes would take very long.
                     left = [min(count, other != index) for other, count in enumerate(left)]
-            waits = [wait or not count for wait, count in zip(action.wait, left, strict=True)]
-            action = action._replace(wait=waits)
         return rows
+
+
+def _tick(mode: EvaluationMode, agent: AgentSpec, networks: Networks, *given: Any) -> Any:
+    carry, readings, address = given
+    observed = observe_batch(agent, carry, readings)
+    return act_to_evaluate(agent, networks, mode, observed, key_for("evaluation", *address))
 
 
 def _filled(array: np.ndarray) -> np.ndarray:

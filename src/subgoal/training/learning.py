@@ -1,9 +1,10 @@
 """Each level's updates: sample traces, relabel them, work out their rewards, and learn."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,57 +16,49 @@ from subgoal.learners.batch import relabel
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.learner import Metrics, TrainState
 from subgoal.learners.samplers import Episodes
-from subgoal.learners.spec import Progress
-from subgoal.networks.trees import Filtered
+from subgoal.networks.trees import Filtered, zeros_like
 from subgoal.training.keys import key_for
 from subgoal.training.state import Experience, TrainStates
 
-LevelMetrics = dict[int, dict[str, float]]
-"""By level, where the controller is 1: the number of `updates`, and each metric's mean."""
-
-_MOST_METRICS = 64
 _TAKEN = ("seed", "steps", "episode", "episodes", "length", "level", "updates")
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class MetricSums:
-    totals: Float[Array, "levels 2 metrics"]
-    """The sum of each metric, and the number of updates in which it was not NaN."""
-    names: "_Names" = dataclasses.field(metadata={"static": True})
+class MetricSums(eqx.Module):
+    """Of one level's updates."""
 
-    def add(self, height: int, metrics: Metrics) -> "MetricSums":
+    totals: Float[Array, "2 metrics"]
+    """The sum of each metric, and the number of updates in which it was not NaN."""
+    names: tuple[str, ...] = eqx.field(static=True)
+
+    def __init__(self, metrics: Metrics) -> None:
         for name, value in metrics.items():
-            if name in _TAKEN or jnp.ndim(value) or len(metrics) >= _MOST_METRICS:
+            if name in _TAKEN or jnp.ndim(value):
                 raise UsageError(
                     f"The metric {name!r}, of shape {jnp.shape(value)}, cannot be a column. Return "
-                    f"under {_MOST_METRICS} scalars, with names other than {', '.join(_TAKEN)}."
+                    f"scalars, with names other than {', '.join(_TAKEN)}."
                 )
-        self.names[height + 1] = ["updates", *metrics]
-        values = jnp.array([1, *metrics.values()], float)
-        new = jnp.stack([jnp.where(values == values, values, 0), values == values])
-        return MetricSums(self.totals.at[height, :, : len(values)].add(new), self.names)
+        self.names, values = ("updates", *metrics), jnp.array([1, *metrics.values()], float)
+        self.totals = jnp.stack([jnp.where(values == values, values, 0), values == values])
 
-
-class _Names(dict[int, list[str]]):
-    """Filled in while the updates are traced. To ask for them sooner would trace each twice."""
-
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
-
-
-def no_metrics(agent: AgentSpec) -> MetricSums:
-    return MetricSums(jnp.zeros((len(agent.levels), 2, _MOST_METRICS)), _Names())
-
-
-def mean_metrics(sums: Sequence[MetricSums]) -> LevelMetrics:
-    """A level that has not been updated has 0 `updates`, and NaN for the rest."""
-    found: LevelMetrics = {}
-    totals = np.sum([np.asarray(each.totals) for each in sums], axis=0, dtype=float)
-    for level, names in sorted(sums[0].names.items()) if sums else ():
-        total, count = totals[level - 1]
+    def means(self) -> dict[str, float]:
+        """With no `updates`, the rest are NaN."""
+        total, count = np.asarray(self.totals, float)
         means = np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
-        found[level] = dict(zip(names, means.tolist(), strict=False)) | {"updates": int(count[0])}
-    return found
+        return dict(zip(self.names, means.tolist(), strict=True)) | {"updates": int(count[0])}
+
+
+LevelSums = dict[int, MetricSums]
+"""By height, for the levels that train."""
+
+
+def no_metrics(agent: AgentSpec, states: TrainStates, experience: Experience) -> LevelSums:
+    """Only tracing an update tells which metrics it has. JAX keeps that trace for `learn`."""
+    key = key_for("learning", experience.seed, 0)
+    return {
+        height: zeros_like(update.eval_shape(agent, height, states[height], experience, key)[1])
+        for height, level in enumerate(agent.levels)
+        if level.trains
+    }
 
 
 def waits_for_episodes(level: Level) -> bool:
@@ -76,27 +69,26 @@ def learn(
     agent: AgentSpec,
     states: TrainStates,
     experience: Experience,
-    sums: MetricSums | None = None,
+    sums: LevelSums | None = None,
     episodic: bool | None = None,
-) -> tuple[TrainStates, MetricSums]:
+) -> tuple[TrainStates, LevelSums]:
     """Take the updates that are due: of all levels, or of those that are or are not `episodic`."""
-    key = key_for("learning", experience.seed, experience.progress.ticks)
-    updated, sums = list(states), sums or no_metrics(agent)
-    for height, level in enumerate(agent.levels):
-        if level.trains and episodic in (None, waits_for_episodes(level)):
-            given: Any = experience.buffers[height], experience.progress_of(agent, height)
-            updated[height], sums = _learn_level(level, (states[height], sums), key, *given)
+    updated, sums = list(states), dict(sums or no_metrics(agent, states, experience))
+    for height in sums:
+        if episodic in (None, waits_for_episodes(agent.levels[height])):
+            loop = states[height], sums[height]
+            updated[height], sums[height] = _learn_level(agent, height, experience, loop)
     return tuple(updated), sums
 
 
-def _learn_level(
-    level: Level, loop: Any, key: PRNGKeyArray, buffer: ReplayBuffer, progress: Progress
-) -> Any:
-    sampler = level.sampler
+def _learn_level(agent: AgentSpec, height: int, experience: Experience, loop: Any) -> Any:
+    sampler, buffer = agent.levels[height].sampler, cast(ReplayBuffer, experience.buffers[height])
+    key = key_for("learning", experience.seed, experience.progress.ticks)
 
     def once(number: Any, loop: Any) -> Any:
-        state, metrics = update(level, loop[0], buffer, progress, jax.random.fold_in(key, number))
-        return state, loop[1].add(level.spec.height, metrics)
+        state, sums = loop
+        state, new = update(agent, height, state, experience, jax.random.fold_in(key, number))
+        return state, jax.tree.map(jnp.add, sums, new)
 
     def when_due(loop: Any) -> Any:
         if sampler.updates > 1:
@@ -108,9 +100,12 @@ def _learn_level(
     return jax.lax.while_loop(lambda loop: sampler.due(buffer, loop[0].cursor), when_due, loop)
 
 
+@partial(jax.jit, static_argnames="height", inline=True)
 def update(
-    level: Level, state: TrainState, buffer: ReplayBuffer, progress: Progress, key: PRNGKeyArray
-) -> tuple[TrainState, Metrics]:
+    agent: AgentSpec, height: int, state: TrainState, experience: Any, key: PRNGKeyArray
+) -> tuple[TrainState, MetricSums]:
+    level, buffer = agent.levels[height], experience.buffers[height]
+    progress = experience.progress_of(agent, height)
     learner, settings, spec = level.learner, level.settings, level.spec
     for_sampler, for_learner = jax.random.split(key)
     trace, cursor = level.sampler.sample(buffer, state.cursor, spec, for_sampler)
@@ -131,4 +126,5 @@ def update(
         others = {**others, **{f"shaping_{name}": own[name] for name in own}}
 
     state, metrics = learner.update(state, batch, for_learner)
-    return state._replace(cursor=cursor), {**metrics, **learner.schedules(progress), **others}
+    metrics = {**metrics, **learner.schedules(progress), **others}
+    return state._replace(cursor=cursor), MetricSums(metrics)

@@ -10,16 +10,15 @@ from jaxtyping import Array, Bool, Float, Int
 from subgoal.agents.carry import Carry, zero_carry
 from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.statistics import columns
-from subgoal.agents.timestep import Action, unpack
+from subgoal.agents.timestep import unpack
 from subgoal.environments.jax_batch import JaxBatch
-from subgoal.networks.trees import zeros_like
-from subgoal.tasks.sensing import signal_layout
+from subgoal.networks.trees import select, zeros_like
 from subgoal.training import steps
 from subgoal.training.driver import Budget
 from subgoal.training.keys import key_for
-from subgoal.training.learning import MetricSums, learn, no_metrics, waits_for_episodes
-from subgoal.training.seed_axis import SeedAxis
-from subgoal.training.state import State, params_of, zero_action
+from subgoal.training.learning import LevelSums, learn, no_metrics, waits_for_episodes
+from subgoal.training.seed_axis import over_seeds
+from subgoal.training.state import Experience, State, params_of
 from subgoal.training.steps import EpisodeEnds, EvaluationMode, Observed
 
 _LOG_SLACK = 512
@@ -33,7 +32,7 @@ class Log(NamedTuple):
     steps: Int[Array, " capacity"]
     rows: Float[Array, "capacity columns"]
     faults: Bool[Array, "envs sources"]
-    metrics: MetricSums
+    metrics: LevelSums
 
     def extend(self, ends: EpisodeEnds, counts: Int[Array, " time"], faults: Array) -> "Log":
         over = ends.over.ravel()
@@ -49,24 +48,26 @@ class Log(NamedTuple):
 Loop = tuple[State, Log]
 
 
-def train_chunk(
-    seeds: SeedAxis, agent: AgentSpec, state: State, budget: Budget, ticks: int
-) -> Loop:
+def train_chunk(agent: AgentSpec, state: State, budget: Budget, ticks: int) -> Loop:
     """Train for `ticks`, or until a seed's budget is spent, its log is full, or it meets NaN."""
-    capacity, signals = agent.envs * agent.period + _LOG_SLACK, signal_layout(agent.task)["mask"]
-    rows = jnp.zeros((capacity, len(columns(agent.task))))
-    faults = jnp.zeros((agent.envs, len(agent.task.parts) + signals.stop), bool)
-    empty = Log(jnp.int32(0), jnp.zeros(capacity, int), rows, faults, no_metrics(agent))
-    last_tick = state.experience.progress.ticks + ticks
+    seeds, last_tick = state.experience.seed, state.experience.progress.ticks + ticks
 
     def unfinished(loop: Loop) -> Array:
-        progress, log = loop[0].experience.progress, loop[1]
+        state, log = loop
+        progress = state.experience.progress
         funded = (progress.steps < budget.steps) & (progress.episodes < budget.episodes)
         room = (progress.ticks < last_tick) & (log.ended <= _LOG_SLACK)
         return jnp.all(funded & room) & ~log.faults.any()
 
-    cycle = seeds.map(partial(_cycle, agent))
-    return jax.lax.while_loop(unfinished, cycle, (state, seeds.repeat(empty)))
+    log = over_seeds(partial(_empty_log, agent), seeds)(state)
+    return jax.lax.while_loop(unfinished, over_seeds(partial(_cycle, agent), seeds), (state, log))
+
+
+def _empty_log(agent: AgentSpec, state: State) -> Log:
+    capacity, faults = agent.envs * agent.period + _LOG_SLACK, jnp.zeros_like(state.envs.faults())
+    rows = jnp.zeros((capacity, len(columns(agent.task))))
+    metrics = no_metrics(agent, state.levels, state.experience)
+    return Log(jnp.int32(0), jnp.zeros(capacity, int), rows, faults, metrics)
 
 
 def _cycle(agent: AgentSpec, loop: Loop) -> Loop:
@@ -80,49 +81,47 @@ def _cycle(agent: AgentSpec, loop: Loop) -> Loop:
 
 
 def _period(agent: AgentSpec, loop: Loop) -> Loop:
-    (levels, *moving), log = loop
+    (levels, experience, envs), log = loop
 
-    def tick(moving: Any, _: None) -> Any:
-        experience, (envs, action) = moving
-        envs, observed = _step(agent, envs, action, experience.carry)
-        experience, action, ends = steps.act_to_train(
-            agent, params_of(levels), experience, observed
-        )
-        return [experience, (envs, action)], (ends, experience.progress.steps, envs.faults())
+    def tick(moving: tuple[Experience, JaxBatch], _: None) -> Any:
+        experience, envs = moving
+        envs, observed = _step(agent, envs, experience.carry)
+        experience, ends = steps.act_to_train(agent, params_of(levels), experience, observed)
+        return (experience, envs), (ends, experience.progress.steps, envs.faults())
 
-    (experience, envs), happened = jax.lax.scan(tick, moving, length=agent.period)
+    (experience, envs), happened = jax.lax.scan(tick, (experience, envs), length=agent.period)
     levels, metrics = learn(agent, levels, experience, log.metrics, episodic=False)
     return State(levels, experience, envs), log.extend(*happened)._replace(metrics=metrics)
 
 
 def play_batch(
-    seeds: SeedAxis, mode: EvaluationMode, agent: AgentSpec, envs: JaxBatch, given: Any, number: int
+    mode: EvaluationMode, agent: AgentSpec, envs: JaxBatch, networks: Any, streams: Any, number: int
 ) -> Float[Array, "... episodes columns"]:
-    """One episode in each of `envs`, which have not begun. Each seed is `given` as its networks
-    and its stream."""
+    """For each seed's networks and stream, one episode in each of `envs`, which have not begun."""
     count = len(envs.worlds.moves)
 
     def play(networks: Networks, stream: Array) -> Array:
         for_envs, for_acting = jax.random.split(key_for("evaluation", stream, number))
 
-        def tick(loop: tuple[Any, ...]) -> tuple[Any, ...]:
-            ticks, envs, action, carry, (over, rows) = loop
-            envs, observed = _step(agent, envs, action._replace(wait=action.wait | over), carry)
+        def tick(loop: tuple[EpisodeEnds, int, JaxBatch, Carry]) -> Any:
+            ends, ticks, envs, carry = loop
+            action = carry.action._replace(wait=carry.action.wait | ends.over)
+            envs, observed = _step(agent, envs, carry._replace(action=action))
             key = jax.random.fold_in(for_acting, ticks)
-            carry, action, ends = steps.act_to_evaluate(agent, networks, mode, observed, key)
-            so_far = over | ends.over, jnp.where(over[:, None], rows, ends.rows)
-            return ticks + 1, envs, action, carry, so_far
+            carry, latest = steps.act_to_evaluate(agent, networks, mode, observed, key)
+            return jax.vmap(select)(ends.over, ends, latest), ticks + 1, envs, carry
 
-        action, carry = zeros_like((zero_action(agent), zero_carry(agent, networks)), count)
-        nothing = jnp.zeros(count, bool), jnp.zeros((count, len(columns(agent.task))))
-        start = (0, envs.seeded(for_envs), action, carry, nothing)
-        return jax.lax.while_loop(lambda loop: ~loop[-1][0].all(), tick, start)[-1][1]
+        ends = EpisodeEnds(jnp.zeros(count, bool), jnp.zeros((count, len(columns(agent.task)))))
+        start = ends, 0, envs.seeded(for_envs), zeros_like(zero_carry(agent, networks), count)
+        ends, *_ = jax.lax.while_loop(lambda loop: ~loop[0].over.all(), tick, start)
+        return ends.rows
 
-    return seeds.map(play)(*given)
+    return over_seeds(play, streams)(networks, streams)
 
 
-def _step(agent: AgentSpec, envs: JaxBatch, action: Action, carry: Carry) -> tuple[Any, Observed]:
+def _step(agent: AgentSpec, envs: JaxBatch, carry: Carry) -> tuple[JaxBatch, Observed]:
     """Step and observe. Between a script's moves there is nothing to decide, so it skips ahead."""
+    action = carry.action
     if agent.levels[0].learns:
         envs, readings = envs.step(action)
         return envs, steps.observe_batch(agent, carry, readings)

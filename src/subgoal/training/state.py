@@ -9,7 +9,6 @@ from jaxtyping import Array, Int, PRNGKeyArray
 
 from subgoal.agents.carry import Carry, zero_carry
 from subgoal.agents.spec import AgentSpec, Level, Networks
-from subgoal.agents.timestep import Action
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.learner import Learner, TrainState
 from subgoal.learners.spec import Progress
@@ -45,7 +44,7 @@ class State(NamedTuple):
     levels: TrainStates
     experience: Experience
     envs: Any
-    """With the compiled driver, its `JaxBatch` and the `Action` that this takes next."""
+    """With the compiled driver, its `JaxBatch`."""
 
     def without_episodes(self) -> "State":
         """Those in flight are given up, and every environment starts with a reset."""
@@ -57,11 +56,6 @@ class State(NamedTuple):
 
 def params_of(states: TrainStates) -> Networks:
     return tuple(state and state.params for state in states)
-
-
-def zero_action(agent: AgentSpec) -> Action:
-    choice = agent.levels[0].spec.distribution.zero_choice
-    return Action(choice, zeros("int32"), zeros("bool"), zeros("bool"))
 
 
 def new_train_states(agent: AgentSpec, seed: int) -> TrainStates:
@@ -101,7 +95,7 @@ def new_state(agent: AgentSpec, seed: int, shapes: State) -> State:
 
 def _not_begun(envs: Any, experience: Experience) -> Any:
     key = key_for("environment", experience.seed, experience.progress.ticks)
-    return envs and (zeros_like(envs[0]).seeded(key), zeros_like(envs[1]))
+    return envs and zeros_like(envs).seeded(key)
 
 
 def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
@@ -118,6 +112,5 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
 
     buffers = tuple(map(buffer, agent.levels, (held.memory for held in carry.levels)))
     progress = Progress(count, count, number, number, number, count)
-    carry, action = shapes_of((carry, zero_action(agent)), agent.envs)
-    experience = Experience(count, progress, buffers, carry)
-    return shapes_of(State(states, experience, envs and (envs, action)))
+    experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
+    return shapes_of(State(states, experience, envs))

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 from subgoal.agents.act import act
 from subgoal.agents.carry import Carry, observe
 from subgoal.agents.spec import AgentSpec, Networks
-from subgoal.agents.timestep import Action, Readings, TimeStep, unpack
+from subgoal.agents.timestep import Readings, TimeStep, unpack
 from subgoal.training.keys import key_for
 from subgoal.training.state import Experience
 
@@ -43,7 +43,7 @@ def observe_batch(agent: AgentSpec, carry: Carry, readings: Readings) -> Observe
 
 def act_to_train(
     agent: AgentSpec, networks: Networks, experience: Experience, observed: Observed
-) -> tuple[Experience, Action, EpisodeEnds]:
+) -> tuple[Experience, EpisodeEnds]:
     (seed, progress, buffers, _), (carry, timestep, moves) = experience, observed
     noise = _noise(agent, observed, key_for("acting", seed, progress.ticks))
     each_level = [experience.progress_of(agent, height) for height in range(len(networks))]
@@ -56,17 +56,17 @@ def act_to_train(
     went_well = counts.rewarded | (counts.costly & timestep.terminated)
     progress = progress.after(moves, over, went_well, timestep.rewards[:, 0])
     rows = counts.as_rows(timestep.success, agent.levels[0].reward.cost_toward_goals(progress))
-    return Experience(seed, progress, buffers, carry), decision.action, EpisodeEnds(over, rows)
+    return Experience(seed, progress, buffers, carry), EpisodeEnds(over, rows)
 
 
 def act_to_evaluate(
     agent: AgentSpec, networks: Networks, mode: EvaluationMode, observed: Observed, key: Array
-) -> tuple[Carry, Action, EpisodeEnds]:
+) -> tuple[Carry, EpisodeEnds]:
     noise = _noise(agent, observed, key) if mode.sample else None
     act_once = partial(act, agent, networks, orders=[jnp.array(mode.order)] if mode.order else [])
     carry, decision = jax.vmap(act_once)(observed.carry, observed.timestep, noise)
     rows = carry.statistics.as_rows(observed.timestep.success, cost_toward_goals=1)
-    return carry, decision.action, EpisodeEnds(decision.last, rows)
+    return carry, EpisodeEnds(decision.last, rows)
 
 
 def _noise(agent: AgentSpec, observed: Observed, key: Array) -> Array:

@@ -5,12 +5,9 @@ killed. So a keeper process runs it, and tidies up when its own input closes.
 """
 
 import contextlib
-import os
-import pickle
-import sys
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -39,7 +36,7 @@ class Engine:
         import_extra("vizdoom", "doom")
         with self._lock:
             if not self._users:
-                self._keeper = processes.start(f"import {__name__}; {__name__}.keep()")
+                self._keeper = processes.Worker(serve_views)
             self._users += 1
         return self
 
@@ -47,14 +44,14 @@ class Engine:
         with self._lock:
             self._users -= 1
             if not self._users:
-                processes.end(self._keeper)
+                self._keeper.close()
 
     def look_from(self, cell: int) -> DoomView:
         try:
             with self._lock:
-                processes.send(self._keeper.stdin, cell)
-                reply = pickle.load(self._keeper.stdout)
-        except processes.GONE:
+                self._keeper.send(cell)
+                reply = self._keeper.receive()
+        except processes.Crashed:
             reply = "its process ended"
         if isinstance(reply, str):
             raise TaskError(f"The Doom engine crashed: {reply}. Run the same again to resume.")
@@ -64,18 +61,15 @@ class Engine:
 ENGINE = Engine()
 
 
-def keep() -> None:
-    replies = os.fdopen(processes.take_standard_output(), "wb")
-    with contextlib.suppress(EOFError, BrokenPipeError), contextlib.ExitStack() as stack:
+def serve_views(cells: Iterator[int]) -> Generator[DoomView | str, None, None]:
+    with contextlib.ExitStack() as stack:
         game = None
-        while True:
-            cell = pickle.load(sys.stdin.buffer)
+        for cell in cells:
             try:
                 game = game or stack.enter_context(_running_game())
-                reply: DoomView | str = _look(game, cell)
+                yield _look(game, cell)
             except Exception as error:
-                reply = str(error).rstrip(".")
-            processes.send(replies, reply)
+                yield str(error).rstrip(".")
 
 
 @contextlib.contextmanager
