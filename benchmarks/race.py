@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from racing import commands, growth, second_run, solving, throughput
+from racing import commands, gpu, growth, second_run, solving, throughput
 from racing.laps import LapError
 from racing.table import markdown
 from racing.track import Track
@@ -21,7 +21,9 @@ GROUPS = {
     "rates": throughput.ROWS | second_run.ROWS,
     "growth": growth.ROWS,
     "commands": commands.ROWS,
+    "gpu": gpu.ROWS,
 }
+USUAL = [group for group in GROUPS if group != "gpu"]
 ROWS = {name: row for rows in GROUPS.values() for name, row in rows.items()}
 
 
@@ -32,7 +34,9 @@ def parse_arguments():
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     option = parser.add_argument
-    option("rows", nargs="*", metavar="ROW", help="a row or a group of them; by default, all")
+    option(
+        "rows", nargs="*", metavar="ROW", help="a row or a group of them; by default, all but gpu"
+    )
     for peer in solving.PEERS:
         about = f"a Python that has {peer}; by default one is set up under runs/peers"
         option(f"--{peer}", metavar="PYTHON", type=lambda text: Path(text).absolute(), help=about)
@@ -70,7 +74,7 @@ def run_row(name, track, out):
 
 def main():
     arguments, lines, failed = parse_arguments(), [], False
-    names = [name for given in arguments.rows or GROUPS for name in GROUPS.get(given, [given])]
+    names = [name for given in arguments.rows or USUAL for name in GROUPS.get(given, [given])]
     if arguments.out:
         arguments.out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

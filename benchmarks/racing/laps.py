@@ -54,26 +54,26 @@ def is_report(line):
     return line.startswith('{"')
 
 
-def environment(folder):
+def environment(folder, platform):
     """With a compilation cache of its own in `folder`."""
     paths = [os.environ.get("PYTHONPATH"), ROOT / "benchmarks", ROOT / "src"]
     ignored = ("PYTHONDONTWRITEBYTECODE", "JAX_COMPILATION_CACHE_DIR")
     return {name: value for name, value in os.environ.items() if name not in ignored} | {
         "PYTHONPATH": os.pathsep.join(map(str, filter(None, paths))),
         "XDG_CACHE_HOME": str(folder),
-        "JAX_PLATFORMS": "cpu",
+        "JAX_PLATFORMS": platform,
         # Matplotlib would list the fonts again in every empty cache.
         "MPLCONFIGDIR": str(folder.parent / "matplotlib"),
     }
 
 
-def run_lap(command, folder, limit=math.inf, until=None):
+def run_lap(command, folder, limit=math.inf, until=None, platform="cpu"):
     """Until the process ends, `limit` seconds pass, or it writes a line that satisfies `until`."""
     lap, enough, began = Lap(), threading.Event(), time.perf_counter()
     process = subprocess.Popen(
         list(map(str, command)),
         cwd=folder,
-        env=environment(folder),
+        env=environment(folder, platform),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -34,6 +34,9 @@ class Choice(NamedTuple):
 
 Steer = Callable[[Choice], str]
 Told = Mapping[str, Collection[str] | None] | None
+"""The names of the goals that are reached, failed and available, in place of their tests."""
+Given = tuple[Any, Info, Told]
+"""For one environment, with its observation."""
 
 
 class Policy:
@@ -121,7 +124,7 @@ class Policy:
             available: With `reached`, the goals on offer; by default all.
         """
         told = {"reached": reached, "failed": failed, "available": available}
-        return self._act([observation], [info or {}], [None if reached is None else told], steer)[0]
+        return self._act([(observation, info or {}, None if reached is None else told)], steer)[0]
 
     def act_batch(
         self,
@@ -139,34 +142,27 @@ class Policy:
         given = {"reached": reached, "failed": failed, "available": available}
         count, lists = len(observations), {k: v for k, v in given.items() if v is not None}
         infos = [{}] * count if infos is None else infos
-        if isinstance(infos, Mapping) or any(
-            len(each) != count for each in (infos, *lists.values())
-        ):
+        if isinstance(infos, Mapping) or {*map(len, (infos, *lists.values()))} != {count}:
             raise UsageError("Give lists with one entry for each environment.")
         told = [{role: lists[role][n] for role in lists} if lists else None for n in range(count)]
-        return self._act(observations, infos, told, None)
+        return self._act(list(zip(observations, infos, told, strict=True)), None)
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last `observation` and `info`."""
-        parts, (signals,) = self._read([observation], [info], [None], ended=True)
+        parts, (signals,) = self._read([(observation, info, None)])
+        signals[self._sensor.layout["truncated"]] = [1]
         (after,) = self._flat_act(parts, self._situations, [signals + self._nothing_imposed()])
         return Ending(after["endings"][-1]).word if self._depth else None
 
-    def _act(
-        self,
-        observations: Sequence[Any],
-        infos: Sequence[Info],
-        told: Sequence[Told],
-        steer: Steer | None,
-    ) -> list[Any]:
-        if not (count := len(observations)):
+    def _act(self, batch: list[Given], steer: Steer | None) -> list[Any]:
+        if not (count := len(batch)):
             raise UsageError("The batch has no observations.")
         if (held := len(self._situations)) not in (0, count):
             raise UsageError(
                 f"The policy holds {held} episodes, and got {count} observations. "
                 "Call reset() to change the size of the batch."
             )
-        parts, signals = self._read(observations, infos, told)
+        parts, signals = self._read(batch)
         if not held:
             self._situations = np.zeros(count, self._flat_act.dtype)
         self.choices, actions, imposed = [], {}, self._nothing_imposed()
@@ -174,7 +170,7 @@ class Policy:
             given = [own + imposed for own in signals]
             for index, after in enumerate(self._flat_act(parts, self._situations, given)):
                 if index not in actions and self._accept(index, after, imposed, steer):
-                    actions[index] = self._action(after, observations[index], infos[index])
+                    actions[index] = self._action(after, *batch[index][:2])
             if len(actions) == count:
                 return [actions[index] for index in range(count)]
         raise UsageError("Every goal on offer already holds, so the agent never moves.")
@@ -206,20 +202,12 @@ class Policy:
             offered = tuple(itertools.compress(self._names, after["offered"][n]))
             yield Choice(stack[n], *past, offered, level=len(stack) + 1 - n, under=stack[:n])
 
-    def _read(
-        self,
-        observations: Sequence[Any],
-        infos: Sequence[Info],
-        told: Sequence[Told],
-        ended: bool = False,
-    ) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
+    def _read(self, batch: list[Given]) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
         """Bad input is refused here, before it can touch the memory."""
         sensor = self._sensor
         try:
-            parts = sensor.parts(list(map(sensor.pick, observations)))
-            signals = list(map(self._signals, observations, infos, told))
-            if ended:
-                signals[0][sensor.layout["truncated"]] = [1]
+            parts = sensor.parts([sensor.pick(observation) for observation, _, _ in batch])
+            signals = list(itertools.starmap(self._signals, batch))
             if sensor.spec.action_mask:
                 sensor.check(np.array(signals, np.float32))
         except Misfit as error:
@@ -236,9 +224,8 @@ class Policy:
         signals = sensor.signals(observation, info)
         for role, names in (told or {}).items():
             if names is not None:
-                numbers = {
-                    _number(name, goals) for name in ([names] if isinstance(names, str) else names)
-                }
+                listed = [names] if isinstance(names, str) else names
+                numbers = {_number(name, goals) for name in listed}
                 start = sensor.layout[role].start
                 signals[start : start + len(goals)] = [n in numbers for n in range(len(goals))]
         return signals
