@@ -78,12 +78,23 @@ def test_the_examples_in_docstrings_run():
     assert (runner.failures, runner.tries > 15) == (0, True)
 
 
+# As in pyproject.toml, a module of Gymnasium's that takes mypy minutes is skipped.
+MYPY_SETTINGS = """
+[mypy]
+follow_imports = silent
+ignore_missing_imports = true
+[mypy-gymnasium.wrappers.transform_observation]
+follow_imports = skip
+"""
+
+
 @pytest.mark.slow
 def test_a_type_checker_knows_every_name_and_catches_a_wrong_call(monkeypatch):
     lines = [f"reveal_type(subgoal.{name})" for name in PUBLIC]
     wrong = ['subgoal.train("corridor", stepz=1)', 'subgoal.PPO(epochs="4")', "subgoal.trian"]
     Path("use.py").write_text("\n".join(["import subgoal", *lines, *wrong]))
     monkeypatch.setenv("MYPYPATH", str(ROOT / "src"))
-    printed, _, _ = mypy.api.run(["use.py", "--follow-imports=silent", "--ignore-missing-imports"])
+    Path("mypy.ini").write_text(MYPY_SETTINGS)
+    printed, _, _ = mypy.api.run(["use.py"])
     revealed = re.findall(r'Revealed type is "(.*)"', printed)
     assert (len(revealed), "Any" in revealed, printed.count(": error:")) == (len(PUBLIC), False, 3)

@@ -7,14 +7,13 @@ from racing.laps import ROOT
 
 # The peers import our tasks from the source tree, which needs msgspec; in JAX, two more.
 REQUIREMENTS = {
-    "sb3": ["torch==2.13.0", "sb3-contrib==2.9.2", "minigrid", "msgspec"],
+    "sb3": ["torch==2.16.0", "sb3-contrib==2.9.2", "minigrid", "msgspec"],
     "memorax": [
         "memorax==1.0.1",
         "gymnax==0.0.9",
         "msgspec",
         "jaxtyping",
         "filelock",
-        "ml-dtypes!=0.7.0",
     ],
 }
 

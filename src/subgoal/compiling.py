@@ -87,12 +87,10 @@ def _flat_program(function: Any, structure: Any, static: tuple[Any, ...], donate
 
 def _compiler_options() -> dict[str, Any]:
     """On a CPU, less optimisation compiles sooner, and these programs run no slower for it."""
-    options: dict[str, Any] = {}
-    if jax.default_backend() == "cpu":
-        options["xla_backend_optimization_level"] = 1
+    if jax.default_backend() != "cpu":
+        return {}
+    return {
+        "xla_backend_optimization_level": 1,
         # Kernels then run in turn. They are too small to be worth handing to other threads.
-        options["xla_cpu_scheduler_type"] = "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"
-        if jax.__version_info__ < (0, 11):
-            # The older code generator, which later releases have dropped, takes half the time.
-            options["xla_cpu_use_fusion_emitters"] = False
-    return options
+        "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
+    }

@@ -22,7 +22,7 @@ import gymnasium as gym
 
 from subgoal.errors import FAILURES, UsageError, describe
 
-Server = Callable[[Iterator[Any]], Generator[Any, None, None]]
+Server = Callable[[Iterator[Any]], Generator[Any]]
 """Takes the requests as they come, and yields a reply to each."""
 
 _GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)

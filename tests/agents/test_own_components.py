@@ -136,6 +136,14 @@ def test_an_instance_brings_all_its_fields_and_a_class_takes_the_base_agents():
     assert [(type(each), each.trace_length) for each in learners] == [(Mine, 16), (Mine, 24)]
 
 
+def test_an_annotation_may_name_what_only_a_type_checker_imports():
+    class Annotated(subgoal.PPO):
+        unit: NeverImported | None = None  # noqa: F821
+
+    agent, _ = build(COIN, "ppo", {"controller.learner": Annotated, "controller.unit": 3})
+    assert agent.levels[0].learner.unit == 3
+
+
 def test_a_component_that_is_replaced_takes_its_settings_with_it():
     changes = {"controller.memory": "lstm", "controller.learner": "ppo"}
     (level,) = build(COIN, Agent(own_parts.flat, {"controller.memory_turn": 0.5}), changes)[

@@ -24,7 +24,7 @@ from subgoal.runs import checkpoint
 def same_training(one, other):
     tables = [pd.DataFrame(run.metrics()) for run in (one, other)]
     states = [jax.tree.leaves(stored_state(run, run.seeds[-1])) for run in (one, other)]
-    return tables[0].equals(tables[1]) and all(map(np.array_equal, *states))
+    return tables[0].equals(tables[1]) and all(map(np.array_equal, *states, strict=True))
 
 
 @pytest.mark.parametrize("task", ["corridor", line_task()], ids=["compiled", "host"])
@@ -220,7 +220,7 @@ def test_a_trained_controller_serves_a_new_meta_controller(frozen):
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": frozen}
     run = train(line_task(), settings=reuse, seed=5, steps=600)
     weights = [jax.tree.leaves(r.agent.eval_params(r.train_states())[0]) for r in (pretrained, run)]
-    assert all(map(np.array_equal, *weights)) == frozen
+    assert all(map(np.array_equal, *weights, strict=True)) == frozen
     assert run.metrics()["length"][:16].mean() < 5 < pretrained.metrics()["length"][:16].mean()
     with pytest.raises(UsageError, match="does not fit"):
         train(line_task(), settings=reuse | {"controller.memory_size": 8}, steps=1)

@@ -73,6 +73,7 @@ def test_an_edit_is_found_and_named(old, new, named):
         ("class Mine(Line):", 'class Mine(Line):\n    "My line."'),
         ("PRIZE * scale * (cell == 4)", "(\n PRIZE\n * scale\n * (cell == 4))"),
         ("unrelated = 1", "unrelated = 2"),
+        ("LENGTH = 5", "LENGTH: int = 5"),
     ],
 )
 def test_comments_layout_and_a_move_are_no_edit(old, new):

@@ -64,9 +64,12 @@ def limited(*limits):
         (lambda: limited(50_000, 30_000), 30_000),
         (type("Own", (Line,), {"max_steps": 12_000}), 12_000),
         (Line, None),
-        # 108,000 frames, four to a step.
-        ("ale_py:ALE/Pong-v5", 27_000),
     ],
 )
 def test_the_declared_time_limit_is_found(env, steps):
     assert infer_spec(Task(env)).spec.max_steps == steps
+
+
+def test_ataris_limit_of_108_000_frames_is_counted_in_steps_of_four():
+    pytest.importorskip("ale_py")
+    assert infer_spec(Task("ale_py:ALE/Pong-v5")).spec.max_steps == 27_000

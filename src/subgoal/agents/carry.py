@@ -42,7 +42,7 @@ class Carry(NamedTuple):
     action: Action
     """The latest, which the environment takes next."""
 
-    def with_level(self, height: int, level: LevelCarry) -> "Carry":
+    def with_level(self, height: int, level: LevelCarry) -> Carry:
         return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
 
     def slot(self, height: int) -> Int[Array, ""]:
@@ -81,7 +81,8 @@ def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
             feedback=zero_feedback(level.spec),
         )
 
-    levels, met = tuple(map(zero_level, agent.levels, networks)), zeros("bool", agent.own_goal + 1)
+    levels = tuple(map(zero_level, agent.levels, networks, strict=True))
+    met = zeros("bool", agent.own_goal + 1)
     action = Action(levels[0].choice, goal=count, wait=no, stop=no)
     return Carry(levels, (count,) * len(levels[1:]), met, zero_statistics(agent.task), action)
 
@@ -135,7 +136,7 @@ def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
     statistics = carry.statistics.after_move(
         timestep, pursued, carry.met | timestep.reached, jnp.stack(paid) * (goal != agent.own_goal)
     )
-    levels = tuple(map(add_move, agent.levels, carry.levels))
+    levels = tuple(map(add_move, agent.levels, carry.levels, strict=True))
     return carry._replace(levels=levels, statistics=statistics)
 
 

@@ -6,7 +6,7 @@ the last option does. That is part of the task, so the task's return is not boot
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from jaxtyping import Array
@@ -17,10 +17,8 @@ from subgoal.agents.spec import AgentSpec
 from subgoal.agents.timestep import TimeStep
 from subgoal.networks.trees import select
 
-Act = TypeVar("Act", bound=Callable[..., Any])
 
-
-def limit_choices(act: Act) -> Act:
+def limit_choices[Act: Callable[..., Any]](act: Act) -> Act:
     @functools.wraps(act)
     def limited(
         agent: AgentSpec, networks: Any, carry: Carry, timestep: TimeStep, noise: Any, **rest: Any

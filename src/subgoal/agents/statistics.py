@@ -34,7 +34,7 @@ class EpisodeStatistics(NamedTuple):
 
     def after_move(
         self, timestep: TimeStep, pursued: Array, met: Array, under_goal: Float[Array, " 2"]
-    ) -> "EpisodeStatistics":
+    ) -> EpisodeStatistics:
         reward = timestep.rewards[0]
         added = jnp.hstack([under_goal, timestep.rewards, met * reward]) - self.rounding
         sums = self.sums + added
@@ -47,7 +47,7 @@ class EpisodeStatistics(NamedTuple):
             rounding=(sums - self.sums) - added,
         )
 
-    def after_option(self, goal: Bool[Array, " goals"], ending: Array) -> "EpisodeStatistics":
+    def after_option(self, goal: Bool[Array, " goals"], ending: Array) -> EpisodeStatistics:
         endings = np.arange(len(OPTION_COUNTS))[:, None] + 1
         return self._replace(options=self.options + ((endings == ending) & goal))
 

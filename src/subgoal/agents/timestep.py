@@ -1,7 +1,5 @@
 """What passes between an agent and a batch of environments. Imports no JAX, for workers' sake."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 import numpy as np

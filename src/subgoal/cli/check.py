@@ -1,7 +1,5 @@
 """`subgoal check`"""
 
-from __future__ import annotations
-
 import re
 from typing import TYPE_CHECKING, Annotated, Any
 

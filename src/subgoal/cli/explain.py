@@ -1,7 +1,5 @@
 """`subgoal explain`: a trained meta-controller as a grammar and a memory machine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import astuple
 from pathlib import Path

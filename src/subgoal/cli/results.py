@@ -1,7 +1,5 @@
 """How `train` and `eval` show their results."""
 
-from __future__ import annotations
-
 import itertools
 import statistics
 from collections.abc import Sequence

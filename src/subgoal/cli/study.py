@@ -1,7 +1,5 @@
 """`subgoal study`, and what it shares with `compare` and `reproduce`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

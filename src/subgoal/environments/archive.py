@@ -35,7 +35,7 @@ class Snapshot:
     """Which have happened so far."""
     trail: deque[int] = field(default_factory=lambda: deque(maxlen=_LEAD_MOVES))
 
-    def copy(self) -> "Snapshot":
+    def copy(self) -> Snapshot:
         env = self.env.unwrapped
         # These never change, and would take longer to copy than most environments.
         shared = {id(each): each for each in (env.observation_space, env.action_space, env.spec)}

@@ -73,7 +73,7 @@ class Simulator:
         for goal, scripted in world.scripted_actions.items():
             move = select(action.goal == goal, scripted, move)
         leaves, structure = jax.tree.flatten(world.state)
-        before = jax.tree.unflatten(structure, map(_wrapped, leaves, self._key_types))
+        before = jax.tree.unflatten(structure, map(_wrapped, leaves, self._key_types, strict=True))
         state, reward, terminated = self.env.step(before, move, key)
         moved = (state, move, jnp.reshape(reward, ()), jnp.reshape(terminated, ()), world.moves + 1)
         unmoved = (before, jax.tree.map(jnp.zeros_like, move), 0.0, False, 0)

@@ -8,13 +8,9 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from subgoal.machine import cores
-
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 
 Requests = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 """What the pool asks of the calling thread. None says that an item is finished."""
@@ -22,7 +18,7 @@ Requests = SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None]
 _pooled = threading.local()
 
 
-def in_threads(work: Callable[[T], R], items: Sequence[T], warm: bool = False) -> list[R]:
+def in_threads[T, R](work: Callable[[T], R], items: Sequence[T], warm: bool = False) -> list[R]:
     """Compiled programs release the interpreter's lock, so threads use every core.
 
     Unless the programs are known to be `warm`, the first item goes alone: threads that met an
@@ -42,7 +38,7 @@ def in_threads(work: Callable[[T], R], items: Sequence[T], warm: bool = False) -
     return results + [future.result() for future in futures]
 
 
-def on_calling_thread(function: Callable[P, R]) -> Callable[P, R]:
+def on_calling_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
         if (requests := getattr(_pooled, "requests", None)) is None:

@@ -56,7 +56,7 @@ def _start(packed_recipe: bytes, first: int, stop: int) -> GymnasiumBatch:
     return GymnasiumBatch(processes.unpack(packed_recipe), int(stop - first), int(first))
 
 
-def serve_batch(requests: Iterator[tuple[str, Any]]) -> Generator[Any, None, None]:
+def serve_batch(requests: Iterator[tuple[str, Any]]) -> Generator[Any]:
     with contextlib.ExitStack() as stack:
         for method, argument in requests:
             reply: object = None

@@ -30,7 +30,7 @@ class ReplayBuffer(eqx.Module):
     """The shapes of the fields, and their tree."""
 
     @staticmethod
-    def shapes(one: Transition, capacity: int, envs: int) -> "ReplayBuffer":
+    def shapes(one: Transition, capacity: int, envs: int) -> ReplayBuffer:
         leaves, structure = jax.tree.flatten(shapes_of(one._replace(frames=())))
         frames, fields = shapes_of((one.frames, _pack(one)), capacity, envs)
         counts = shapes_of(zeros("int32"), envs)
@@ -45,7 +45,7 @@ class ReplayBuffer(eqx.Module):
         # The slot after the newest is scratch space for `append`.
         return jnp.maximum(self.written - self.capacity + 1, 0)
 
-    def append(self, new: Transition, counts: Bool[Array, " envs"]) -> "ReplayBuffer":
+    def append(self, new: Transition, counts: Bool[Array, " envs"]) -> ReplayBuffer:
         """Add one for each environment where it `counts`, with as many frames as the ring holds."""
         kept = zip(new.frames, self.frames, strict=True)
         rows = tuple(part[:, -ring.shape[2] :] for part, ring in kept), _pack(new)
@@ -87,7 +87,7 @@ class ReplayBuffer(eqx.Module):
             leaves.append(packed[..., start:end].reshape(*packed.shape[:-1], *leaf.shape))
         return self.layout[1].unflatten(leaves)._replace(frames=frames)
 
-    def abandon_episodes(self) -> "ReplayBuffer":
+    def abandon_episodes(self) -> ReplayBuffer:
         """Outside a program: mark the newest as last, because what followed them is lost."""
         fields, written = jax.tree.map(np.array, (self.fields, self.written))
         stored: Any = self.unpack((), fields)

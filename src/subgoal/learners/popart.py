@@ -31,7 +31,7 @@ class PopArt(NamedTuple):
     def denormalise(self, outputs: Array) -> Array:
         return self.mean + self.deviation * outputs
 
-    def update(self, targets: PerGoal, weights: PerGoal, rewards: PerGoal) -> "PopArt":
+    def update(self, targets: PerGoal, weights: PerGoal, rewards: PerGoal) -> PopArt:
         present = weights.sum(axis=(0, 1)) > 0
         batches = self.batches + present
         rate = present * jnp.maximum(_RATE, 1 / jnp.maximum(batches, 1))
@@ -44,7 +44,7 @@ class PopArt(NamedTuple):
             batches=batches,
         )
 
-    def preserve_outputs(self, params: Network, new: "PopArt") -> Network:
+    def preserve_outputs(self, params: Network, new: PopArt) -> Network:
         """Change the last layer so that the network means under `new` what it meant here."""
         output = params.heads.value.output
         weight = output.weight * (self.deviation / new.deviation)

@@ -35,7 +35,7 @@ class Highlights(NamedTuple):
 
     def after(
         self, trace: Transition, priorities: Array, recalled: np.ndarray, key: PRNGKeyArray
-    ) -> "Highlights":
+    ) -> Highlights:
         """Given what `mix_into` made with that key, rate the kept traces again and admit new ones.
 
         The best new one takes the place of the worst that is kept, and so on, while that is a gain.

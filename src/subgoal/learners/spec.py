@@ -56,7 +56,7 @@ class Progress(NamedTuple):
     stored: Int[Array, ""] | None = None
     """The transitions that the level in question has written."""
 
-    def after(self, moves: Array, over: Array, went_well: Array, rewards: Array) -> "Progress":
+    def after(self, moves: Array, over: Array, went_well: Array, rewards: Array) -> Progress:
         """One more step of the batch. Each argument has an axis of environments."""
         ended, well = over.sum(), jnp.sum(over & went_well)
         rate = 1 - (1 - _RELIABILITY_RATE) ** ended

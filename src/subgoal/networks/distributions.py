@@ -129,7 +129,7 @@ class Gaussian:
 class Product:
     """Independent distributions, for nested actions. A choice is all of theirs, as floats."""
 
-    parts: tuple["Distribution", ...]
+    parts: tuple[Distribution, ...]
 
     @property
     def outputs(self) -> int:

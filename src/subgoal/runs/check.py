@@ -162,7 +162,7 @@ def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> GivenRoute:
     for number, action in enumerate(actions, 1):
         try:
             typed.append(_typed(space, action))
-        except (LookupError, TypeError, ValueError):
+        except LookupError, TypeError, ValueError:
             raise UsageError(
                 f"Action {number} is {action!r}, which does not fit {space}."
             ) from None

@@ -87,7 +87,7 @@ class Checkpoint:
         self.has_episodes = not migration.has_old_tensors(self._checksums)
         """Whether those that were in flight can go on."""
 
-    def __enter__(self) -> "Checkpoint":
+    def __enter__(self) -> Checkpoint:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -1,7 +1,5 @@
 """How a run and a check look in a notebook."""
 
-from __future__ import annotations
-
 import io
 import math
 from typing import TYPE_CHECKING

@@ -4,8 +4,6 @@ Opening one changes nothing. Training it on writes today's format, and keeps the
 and description beside the new.
 """
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Callable, Iterable
@@ -217,6 +215,6 @@ def keep_originals(folder: Path, checkpoint: Path) -> None:
 def _is_format_1(description: Path) -> bool:
     try:
         stored = msgspec.json.decode(read_text(description), type=dict)
-    except (UsageError, msgspec.MsgspecError):
+    except UsageError, msgspec.MsgspecError:
         return False
     return stored.get("format") == 1 and ("outline" in stored or "cells" in stored)

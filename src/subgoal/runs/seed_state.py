@@ -59,7 +59,7 @@ class SeedState:
             size = math.ceil(total / stages)
             return total if total == UNLIMITED else min(total, (done // size + 1) * size)
 
-        return Budget(*map(next_mark, budget, (self.steps, self.episodes)))
+        return Budget(*map(next_mark, budget, (self.steps, self.episodes), strict=True))
 
     def stop(self) -> None:
         """Keep its state as it is now. The seeds beside it in its group may go on."""

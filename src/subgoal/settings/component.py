@@ -2,8 +2,8 @@
 
 import dataclasses
 import functools
-import inspect
 from abc import ABC
+from annotationlib import Format, get_annotations
 from typing import Any, dataclass_transform
 
 import jax
@@ -23,7 +23,7 @@ class Component(ABC):  # noqa: B024
         # A dataclass would ignore `epochs = 8` in a subclass, for want of an annotation.
         inherited: Any = dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
         changed = {each.name: each.type for each in inherited if each.name in vars(cls)}
-        cls.__annotations__ = changed | inspect.get_annotations(cls)
+        cls.__annotations__ = changed | get_annotations(cls, format=Format.FORWARDREF)
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
         jax.tree_util.register_pytree_node(cls, _flatten, functools.partial(_unflatten, cls))
 

@@ -5,16 +5,16 @@ import inspect
 import math
 import re
 import tomllib
+from annotationlib import Format
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
 
 from subgoal.errors import FAILURES, UsageError, describe, unknown
 
-R = TypeVar("R", bound=msgspec.Struct)
 Schedule = Callable[[Any], Any]
 """From a count of gradient steps to a value, as in Optax."""
 Declared = dict[str, inspect.Parameter]
@@ -80,7 +80,9 @@ def section(flat: Mapping[str, Any], name: str) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def declared(kind: type, sizes: int = 0) -> Declared:
     """A class's settings: what it is built from, apart from its first `sizes` and a key."""
-    parameters = list(inspect.signature(kind).parameters.values())[sizes:]
+    # A user's annotation may name what only a type checker imports.
+    signature = inspect.signature(kind, annotation_format=Format.FORWARDREF)
+    parameters = list(signature.parameters.values())[sizes:]
     named = [each for each in parameters if not each.kind.name.startswith("VAR_")]
     return {each.name: each for each in named if each.name != "key"}
 
@@ -115,7 +117,7 @@ def checked(key: str, value: Any, parameter: inspect.Parameter) -> Any:
     return result
 
 
-def build_record(record: type[R], values: Mapping[str, Any], name: str) -> R:
+def build_record[R: msgspec.Struct](record: type[R], values: Mapping[str, Any], name: str) -> R:
     fields = {f"{name}.{key}": parameter for key, parameter in declared(record).items()}
     given = {f"{name}.{key}": value for key, value in values.items()}
     for key in sorted(given.keys() - fields.keys()):

@@ -32,7 +32,7 @@ class Agent:
         >>> run = subgoal.train("corridor", agent, episodes=100)
     """
 
-    base: "str | Agent | None" = DEFAULT_AGENT
+    base: str | Agent | None = DEFAULT_AGENT
     settings: Changes = field(default_factory=dict)
     _: KW_ONLY
     name: str = ""
@@ -49,7 +49,7 @@ class Agent:
             raise unknown("trait", trait, get_args(Trait))
 
     @property
-    def lineage(self) -> list["Agent"]:
+    def lineage(self) -> list[Agent]:
         """From the one with no base to itself."""
         base = AGENTS[self.base] if isinstance(self.base, str) else self.base
         return [*(base.lineage if base else ()), self]

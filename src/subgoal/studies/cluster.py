@@ -49,7 +49,7 @@ def kept_private() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def connected(address: str | bool, out: Path) -> Iterator["Cluster"]:
+def connected(address: str | bool, out: Path) -> Iterator[Cluster]:
     """To the Ray that this process already uses; or else to `address`, or for True a new one."""
     ray = import_extra("ray", "ray")
     with contextlib.ExitStack() as stack:
@@ -130,7 +130,7 @@ class Cluster:
         errors = self._ray.exceptions
         try:
             return self._ray.get(ended)
-        except (errors.WorkerCrashedError, errors.OutOfMemoryError, errors.NodeDiedError):
+        except errors.WorkerCrashedError, errors.OutOfMemoryError, errors.NodeDiedError:
             return CRASHED
         except errors.RayError as error:
             return f"Ray could not run it: {describe(getattr(error, 'cause', error))}"

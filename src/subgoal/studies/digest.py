@@ -122,7 +122,7 @@ def read_digest(folder: Path) -> Digest | None:
     """None if it is missing or damaged: running the study again makes it anew."""
     try:
         return msgspec.json.decode((folder / DIGEST).read_bytes(), type=Digest)
-    except (OSError, msgspec.MsgspecError):
+    except OSError, msgspec.MsgspecError:
         return None
 
 

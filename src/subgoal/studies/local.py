@@ -131,7 +131,7 @@ class _Runner:
                 process.kill()
 
 
-def serve_jobs(requests: Iterator[bytes | None]) -> Generator[str | None, None, None]:
+def serve_jobs(requests: Iterator[bytes | None]) -> Generator[str | None]:
     """A job is long, so a thread listens meanwhile for an interruption or the parent's end."""
     jobs: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
 

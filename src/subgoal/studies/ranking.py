@@ -44,7 +44,7 @@ def _rank_problem(rivals: Sequence[CellResult], metric: str, measure: Measure) -
     span = span_of(rivals, metric, measure)
     means = [statistics.mean(own, span) for own in scores]
     # NaN sorts last, where a cell with no finished seed belongs.
-    order = np.argsort([-sign * mean.value for mean in means], kind="stable")
+    order = np.argsort([-sign * mean.value for mean in means], kind="stable").tolist()
     leader = sign * scores[order[0]]
     usual_threshold = _most_of_the_way(rivals, metric, means[order[0]].value)
 

@@ -23,7 +23,7 @@ def names_in(code: CodeType) -> Names:
     for instruction in _every_instruction(code):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             used.globals.append(instruction.argval)
-        elif instruction.opname in ("LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"):
+        elif instruction.opname in ("LOAD_ATTR", "IMPORT_FROM"):
             used.attributes.append(instruction.argval)
         elif instruction.opname == "IMPORT_NAME":
             used.imported.append(instruction.argval)

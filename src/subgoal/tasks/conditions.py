@@ -66,7 +66,7 @@ class Condition(Record, frozen=True, omit_defaults=True):
             name = f"{self.path[0]}{path_name(self.path[1:]).removeprefix('observation')}"
         return f"{name} // {self.digit.place} % {self.digit.base}" if self.digit else name
 
-    def where(self, **tests: Any) -> "Condition":
+    def where(self, **tests: Any) -> Condition:
         return msgspec.structs.replace(self, **tests)
 
     def __str__(self) -> str:
@@ -134,7 +134,7 @@ def _equal(value: Any, wanted: Value) -> Any:
     if _is_array(value):
         return value.shape == (len(wanted),) and (value == np.array(wanted)).all()
     same_length = isinstance(value, list | tuple) and len(value) == len(wanted)
-    return same_length and _all(map(operator.eq, value, wanted))
+    return same_length and _all(map(operator.eq, value, wanted, strict=True))
 
 
 def _all(truths: Any) -> Any:

@@ -49,7 +49,7 @@ class Converter:
     def pick(self, observation: Any) -> Any:
         try:
             return pick(observation, self.part.path)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             given = reprlib.repr(observation)
             raise Misfit(f"The {self._name} is missing from {given}.") from None
 

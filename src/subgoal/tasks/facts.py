@@ -22,7 +22,7 @@ _OLD_GYM = (
 )
 _OLD_RESET = re.compile(r"reset\(\) got an unexpected keyword argument '(seed|options)'")
 
-_open: "weakref.WeakValueDictionary[int, WithFacts]" = weakref.WeakValueDictionary()
+_open: weakref.WeakValueDictionary[int, WithFacts] = weakref.WeakValueDictionary()
 """By the identity of the unwrapped environment."""
 
 
@@ -123,5 +123,5 @@ def _one_value(name: str, given: Any) -> float:
         raise TaskError(f"The {name} has shape {array.shape}. Return one number.")
     try:
         return float(array.item())
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TaskError(f"The {name} is {reprlib.repr(given)}. Return a number.") from None

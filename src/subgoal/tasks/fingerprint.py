@@ -223,7 +223,10 @@ def _holds_users_data(kind: type) -> bool:
 
 
 def _is_method(member: object) -> bool:
-    return isinstance(member, FunctionType) and not is_library_file(member.__code__.co_filename)
+    """Python keeps a class's annotations as a function too, and they change nothing."""
+    if not isinstance(member, FunctionType) or member.__name__ == "__annotate__":
+        return False
+    return not is_library_file(member.__code__.co_filename)
 
 
 def _digest(value: object) -> str:

@@ -1,7 +1,5 @@
 """A `JaxEnv` behind Gymnasium's interface."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -53,7 +51,7 @@ def _as_arrays(space: gym.Space, action: Any) -> Any:
     if isinstance(space, gym.spaces.Dict):
         return {key: _as_arrays(inner, action[key]) for key, inner in space.items()}
     if isinstance(space, gym.spaces.Tuple):
-        return tuple(map(_as_arrays, space, action))
+        return tuple(map(_as_arrays, space, action, strict=True))
     return np.asarray(action, space.dtype)
 
 

@@ -9,7 +9,7 @@ import runpy
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 
@@ -20,8 +20,6 @@ from subgoal.settings.records import Record
 from subgoal.tasks.builtin.catalogue import TASKS
 from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.task import Task
-
-Named = TypeVar("Named", Task, Agent)
 
 
 def find_task(task: str | Path | Task, settings: Mapping[str, Any] | None = None) -> Task:
@@ -65,7 +63,7 @@ def names_a_file(reference: str | Path) -> bool:
     return str(reference).endswith(".py") or ".py:" in str(reference)
 
 
-def from_file(reference: str, kind: type[Named], arguments: str) -> Named:
+def from_file[Named: (Task, Agent)](reference: str, kind: type[Named], arguments: str) -> Named:
     """The task or the agent in `file.py:name`. With no name, it is called `task` or `agent`."""
     noun = kind.__name__.lower()
     file, _, name = (reference + f":{noun}" * reference.endswith(".py")).rpartition(":")

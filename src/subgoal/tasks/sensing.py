@@ -110,7 +110,7 @@ class Sensor:
 
     def parts(self, picked: Sequence[Sequence[Any]]) -> tuple[np.ndarray, ...]:
         """What was picked from each environment's observation, as one array for each part."""
-        return tuple(map(Converter.read, self.converters, zip(*picked, strict=True)))
+        return tuple(map(Converter.read, self.converters, zip(*picked, strict=True), strict=True))
 
     def signals(
         self,

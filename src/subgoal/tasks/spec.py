@@ -66,7 +66,7 @@ class ActionSpec(Record, frozen=True):
     unbounded: tuple[bool, ...] = ()
     """Per element, if any is. Its choice passes through sinh, to reach actions of any size."""
     keys: tuple[Key, ...] = ()
-    parts: tuple["ActionSpec", ...] = ()
+    parts: tuple[ActionSpec, ...] = ()
     """Those of a `Tuple` or `Dict`. A choice is all of theirs, end to end."""
 
     def __post_init__(self) -> None:

@@ -1,7 +1,5 @@
 """What a user declares: an environment and its goals."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections import Counter

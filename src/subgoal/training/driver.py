@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -13,8 +13,6 @@ from subgoal.errors import SubgoalError
 from subgoal.training.learning import LevelSums
 from subgoal.training.state import State, params_of
 from subgoal.training.steps import EvaluationMode
-
-T = TypeVar("T", bound=Any)
 
 UNLIMITED = np.iinfo(np.int32).max
 
@@ -90,7 +88,7 @@ class Driver(Protocol):
 
 
 @contextlib.contextmanager
-def closing(opened: T) -> Iterator[T]:
+def closing[T: Any](opened: T) -> Iterator[T]:
     """After an error, environments often cannot close, which must not hide that error."""
     try:
         yield opened

@@ -54,7 +54,7 @@ class Evaluation(msgspec.Struct, kw_only=True):
     sampled_return: float | None = None
     """Given only where sampling the choices earns far more than taking the likeliest."""
 
-    def of_seed(self, seed: int, steps: int, episodes: int) -> "SeedResult":
+    def of_seed(self, seed: int, steps: int, episodes: int) -> SeedResult:
         return SeedResult(seed=seed, steps=steps, episodes=episodes, **msgspec.structs.asdict(self))
 
 

@@ -34,7 +34,7 @@ class Log(NamedTuple):
     faults: Bool[Array, "envs sources"]
     metrics: LevelSums
 
-    def extend(self, ends: EpisodeEnds, counts: Int[Array, " time"], faults: Array) -> "Log":
+    def extend(self, ends: EpisodeEnds, counts: Int[Array, " time"], faults: Array) -> Log:
         over = ends.over.ravel()
         slots = jnp.where(over, self.ended + jnp.cumsum(over) - 1, len(self.steps))
         return self._replace(

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from subgoal.agents.carry import Carry, zero_carry
+from subgoal.agents.carry import Carry, LevelCarry, zero_carry
 from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.learner import Learner, TrainState
@@ -46,7 +46,7 @@ class State(NamedTuple):
     envs: Any
     """With the compiled driver, its `JaxBatch`."""
 
-    def without_episodes(self) -> "State":
+    def without_episodes(self) -> State:
         """Those in flight are given up, and every environment starts with a reset."""
         seed, progress, buffers, carry = self.experience
         buffers = tuple(each and each.abandon_episodes() for each in buffers)
@@ -103,14 +103,14 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     states, count, number = new_train_states(agent, seed=0), zeros("int32"), zeros("float32")
     carry = zero_carry(agent, params_of(states))
 
-    def buffer(level: Level, memory: Any) -> ReplayBuffer | None:
+    def buffer(level: Level, held: LevelCarry) -> ReplayBuffer | None:
         # The controller writes on every move, so its buffer needs only the newest frame.
         spec, frames = level.spec, level.spec.inputs.frames if level.spec.height else 1
-        one = zero_transition(spec, memory if level.learner.stored_states else None, frames)
+        one = zero_transition(spec, held.memory if level.learner.stored_states else None, frames)
         capacity = level.sampler.capacity(spec)
         return ReplayBuffer.shapes(one, capacity, spec.envs) if level.learns else None
 
-    buffers = tuple(map(buffer, agent.levels, (held.memory for held in carry.levels)))
+    buffers = tuple(map(buffer, agent.levels, carry.levels, strict=True))
     progress = Progress(count, count, number, number, number, count)
     experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
     return shapes_of(State(states, experience, envs))

@@ -37,6 +37,8 @@ def walk(task, goals, seed=0):
     ],
 )
 def test_it_passes_gymnasiums_checks_and_renders(name, settings):
+    if name == "montezuma":
+        pytest.importorskip("ale_py")
     env = gym.make(TASKS[name].gymnasium_id, render_mode="rgb_array", **settings)
     check_env(env.unwrapped, skip_render_check=True, skip_close_check=True)
     env.reset(seed=0)

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pytest
 from command_line import command
 from PIL import Image
 
 import subgoal
 from subgoal.tasks.builtin import montezuma
+
+pytest.importorskip("ale_py")
 
 ROUTE = json.loads(Path(__file__).with_name("montezuma_route.json").read_text())
 NOOP, RIGHT, LEFT = 0, 3, 4

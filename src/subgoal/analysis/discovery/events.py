@@ -107,13 +107,13 @@ class Event:
     @property
     def tells_failures_apart(self) -> bool:
         unpaid = self.first[np.isinf(self.recording.payoffs)]
-        return np.isfinite(unpaid).sum() <= _MOST * len(unpaid)
+        return bool(np.isfinite(unpaid).sum() <= _MOST * len(unpaid))
 
-    def follows(self, other: "Event") -> bool:
+    def follows(self, other: Event) -> bool:
         reached = np.isfinite(self.first)
         return bool(np.all(other.first[reached] < self.first[reached]))
 
-    def repeats(self, other: "Event") -> bool:
+    def repeats(self, other: Event) -> bool:
         """It is the other in different words, a case of it, or merely its undoing."""
         if np.isin(self.arrivals, other.arrivals[:, None] + np.arange(_ECHO + 1)).mean() >= _MOST:
             return True

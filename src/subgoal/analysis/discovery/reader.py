@@ -37,7 +37,7 @@ class Fact:
         try:
             value = pick(info, self.path)
             plain = frozenset(map(_plain, value)) if self.is_collection else _plain(value)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             plain = UNREADABLE
         return self.codes.setdefault(plain, len(self.codes))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from subgoal.analysis.grammars.symbols import Punctuation, Token, spell
 
@@ -62,7 +62,6 @@ class Stuck:
 
 Act = Arrive | End | Stuck
 Rule = Start | Choose | Act
-R = TypeVar("R", bound=Rule)
 
 
 def states_named(rule: Rule) -> tuple[str, ...]:
@@ -90,7 +89,7 @@ class Grammar:
     def __str__(self) -> str:
         return "\n".join(spell(rule.tokens()) for rule in self.rules)
 
-    def rules_of(self, kind: type[R]) -> list[R]:
+    def rules_of[R: Rule](self, kind: type[R]) -> list[R]:
         """The rules of one `kind`, such as `Choose`."""
         return [rule for rule in self.rules if isinstance(rule, kind)]
 

@@ -32,7 +32,7 @@ class Machine:
     start: int = START
 
     @classmethod
-    def from_responses(cls, responses: Mapping[int, Mapping[str, Response]]) -> "Machine":
+    def from_responses(cls, responses: Mapping[int, Mapping[str, Response]]) -> Machine:
         """The part of a table that can be reached from `START`, renumbered."""
         numbers, waiting, rules = {START: START}, deque([START]), []
         while waiting:
@@ -84,7 +84,7 @@ class Machine:
             node = rule.next
             yield rule.goal
 
-    def completed(self, states: Iterable[str]) -> "Machine":
+    def completed(self, states: Iterable[str]) -> Machine:
         """With its guesses spelt out, so that every node has a rule for each of these states."""
         pairs = itertools.product(range(self.nodes), dict.fromkeys(states))
         guesses = [self.rule(*pair) for pair in pairs if pair not in self._table]

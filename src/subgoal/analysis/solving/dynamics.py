@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ MAX_STATES = 20_000
 MAX_PAIRS = 200_000
 """States times choices."""
 ENDED = -1
-
-K = TypeVar("K", bound=Hashable)
 
 
 class Move(NamedTuple):
@@ -36,7 +34,7 @@ class Dynamics:
     time_limit: int | None
 
 
-class Numbering(Generic[K]):
+class Numbering[K: Hashable]:
     """Numbers states as they are found, and refuses to go past the solver's limits."""
 
     def __init__(self, choices: int) -> None:

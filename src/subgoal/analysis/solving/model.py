@@ -71,7 +71,7 @@ class Model:
         looks = self.observations[np.concatenate([targets, firsts])]
         return len(np.unique(pasts * self.states + looks)) == len(pasts)
 
-    def restricted(self, kept: Bool[np.ndarray, " states"]) -> "Model":
+    def restricted(self, kept: Bool[np.ndarray, " states"]) -> Model:
         """Only these states, and only the choices offered in them."""
         offered = self.offered[:, kept]
         successors = self.successors[np.tile(kept, len(self.choices))][:, kept]
@@ -87,7 +87,7 @@ class Model:
             seen=[each for each, keep in zip(self.seen, kept, strict=True) if keep],
         )
 
-    def with_memory(self, nodes: int) -> "Model":
+    def with_memory(self, nodes: int) -> Model:
         """The task for an agent that sees a node and picks the next one with each choice.
 
         A machine with that many nodes is a memoryless policy for it.

@@ -32,7 +32,7 @@ class Engine:
     def __init__(self) -> None:
         self._users, self._lock = 0, threading.Lock()
 
-    def __enter__(self) -> "Engine":
+    def __enter__(self) -> Engine:
         import_extra("vizdoom", "doom")
         with self._lock:
             if not self._users:
@@ -61,7 +61,7 @@ class Engine:
 ENGINE = Engine()
 
 
-def serve_views(cells: Iterator[int]) -> Generator[DoomView | str, None, None]:
+def serve_views(cells: Iterator[int]) -> Generator[DoomView | str]:
     with contextlib.ExitStack() as stack:
         game = None
         for cell in cells:
