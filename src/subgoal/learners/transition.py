@@ -20,26 +20,11 @@ class Feedback(NamedTuple):
     semi-Markov, until that goal has ended.
     """
 
-    gains: Float[
-        Array,
-        (
-            ...  # goals rewards
-        ),
-    ]
+    gains: Float[Array, "... #goals rewards"]
     """The task's rewards above zero, in the order of `TaskSpec.rewards`."""
-    costs: Float[
-        Array,
-        (
-            ...  # goals rewards
-        ),
-    ]
+    costs: Float[Array, "... #goals rewards"]
     """Those below zero."""
-    first_met: Float[
-        Array,
-        (
-            ...  # goals
-        ),
-    ]
+    first_met: Float[Array, "... #goals"]
     """How many goals were met for the first time in the episode, other than by losing."""
     arrived: Float[Array, "... goals"]
     """1 where the goal came to be reached."""
@@ -47,7 +32,7 @@ class Feedback(NamedTuple):
     """From each `Goal`'s own `reward`."""
     ended: Bool[Array, "... goals"]
     """The goal was reached or failed, or the episode terminated. Truncation ends nothing."""
-    moves: Int[Array, ...]
+    moves: Int[Array, "..."]
 
 
 class Transition(NamedTuple):
@@ -58,11 +43,11 @@ class Transition(NamedTuple):
     context: Float[Array, "... context"]
     memory: PyTree
     """Its state before this choice, if the learner stores that."""
-    first: Bool[Array, ...]
+    first: Bool[Array, "..."]
     """The memory was cleared for this choice."""
-    last: Bool[Array, ...]
+    last: Bool[Array, "..."]
     """The episode is over: nothing was chosen, and the inputs only serve to bootstrap."""
-    episode_step: Int[Array, ...]
+    episode_step: Int[Array, "..."]
     feedback: Feedback
     """Of the previous choice."""
     reached: Bool[Array, "... all_goals"]
@@ -70,21 +55,13 @@ class Transition(NamedTuple):
     failed: Bool[Array, "... all_goals"]
     met: Bool[Array, "... all_goals"]
     """Which have held at some point in the episode."""
-    goal: Int[Array, ...]
+    goal: Int[Array, "..."]
     """Which of the level's goals is pursued."""
-    available: (
-        Bool[
-            Array,
-            (
-                ...  # goals choices
-            ),
-        ]
-        | None
-    )
+    available: Bool[Array, "... #goals choices"] | None
     choice: Array
-    log_probability: Float[Array, ...]
+    log_probability: Float[Array, "..."]
     """Of the choice, exploration included."""
-    valid: Bool[Array, ...]
+    valid: Bool[Array, "..."]
     """The network chose, and not a script. In a trace: and the step is one to learn from."""
 
 

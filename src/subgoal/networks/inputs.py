@@ -18,7 +18,7 @@ _RARE_CONTRAST = 100
 class Inputs(NamedTuple):
     """What an encoder gets. Numbers are standardised, and categories are one-hot."""
 
-    observation: tuple[Float[Array, ...], ...]
+    observation: tuple[Float[Array, "..."], ...]
     """Each array of the observation, with an axis of the latest frames first."""
     context: Float[Array, "... context"]
     """Whatever else the level sees: its last choice, the goal tests and the memory below."""
