@@ -11,6 +11,7 @@ from pathlib import Path
 import gymnasium as gym
 import jax
 import matplotlib
+import pytest
 from probes import line_task, train
 
 import subgoal
@@ -29,6 +30,7 @@ def test_training_and_loading_change_no_setting_of_the_process(monkeypatch):
     assert (settings(), during[-1]) == (before, before[:3])
 
 
+@pytest.mark.slow
 def test_the_users_settings_of_jax_and_matplotlib_change_nothing():
     usual = train("corridor", episodes=50)
     jax.clear_caches()

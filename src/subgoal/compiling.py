@@ -89,8 +89,9 @@ def _compiler_options() -> dict[str, Any]:
     """On a CPU, less optimisation compiles sooner, and these programs run no slower for it."""
     if jax.default_backend() != "cpu":
         return {}
+    hurried = jax.config.values["jax_disable_most_optimizations"]
     return {
-        "xla_backend_optimization_level": 1,
+        "xla_backend_optimization_level": 0 if hurried else 1,
         # Kernels then run in turn. They are too small to be worth handing to other threads.
         "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",
     }

@@ -66,18 +66,19 @@ def test_a_higher_option_has_four_times_as_long():
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """It takes from 100,000 to 300,000 steps, by the luck of the processor's rounding."""
-
-    def solved(status):
-        return status.evaluation and status.evaluation.success == 1
-
-    folder, settings = tmp_path_factory.mktemp("crafting"), {"task.items": 1, "run.evaluations": 6}
-    return train("crafting", settings=settings, steps=600_000, out=folder, callback=solved)
+    folder = tmp_path_factory.mktemp("crafting")
+    return train("crafting", settings={"task.items": 1}, steps=20_000, out=folder)
 
 
-def test_three_levels_learn_and_the_diagnosis_names_each_goals_level(run):
+@pytest.mark.slow
+def test_three_levels_learn():
+    assert (
+        train("crafting", settings={"task.items": 1}, steps=500_000).summary.seeds[0].success > 0.9
+    )
+
+
+def test_the_diagnosis_names_each_goals_level(run):
     (result,) = run.summary.seeds
-    assert result.success >= 0.9
     levels = {goal.goal: goal.level for goal in result.goals}
     assert (levels["raft"], levels["forest"], levels["(task)"]) == (2, 1, 1)
 

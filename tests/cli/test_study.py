@@ -82,6 +82,7 @@ def test_no_process_outlives_a_study_that_is_stopped(ending):
         assert list(Path("out").glob("runs/*/*/checkpoint.safetensors"))
 
 
+@pytest.mark.slow
 def test_seeds_spread_over_several_devices():
     """Each worker notes the devices of its seeds, through the task file that it runs."""
     Path("plans").mkdir()

@@ -37,6 +37,7 @@ def test_an_edited_reward_is_noticed_and_the_user_may_go_on():
     assert np.array_equal(after[: len(before)], before)
 
 
+@pytest.mark.slow
 def test_an_edited_data_file_is_noticed_and_a_file_that_the_task_writes_is_not():
     source = SOURCE.replace("reward * 1", 'reward * float(Path("prize.txt").read_text())')
     source = "from pathlib import Path\n" + source.replace(
@@ -63,6 +64,7 @@ def test_a_study_does_not_pool_two_tasks():
         study(SOURCE.replace("reward * 1", "reward * 7"), 2)
 
 
+@pytest.mark.slow
 def test_an_edit_to_an_environment_in_jax_reaches_the_next_run_in_the_same_process():
     task = subgoal.Task(Treadmill(), name="treadmill")
     for lasts in (2, 3):

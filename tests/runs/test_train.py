@@ -226,6 +226,7 @@ def test_a_trained_controller_serves_a_new_meta_controller(frozen):
         train(line_task(), settings=reuse | {"controller.memory_size": 8}, steps=1)
 
 
+@pytest.mark.slow
 def test_a_frozen_controller_from_another_learner_is_the_one_that_is_evaluated():
     pretrained = train(line_task(), settings={"controller.learner": "actor-critic"}, steps=600)
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": True}
@@ -274,6 +275,7 @@ def test_more_seeds_than_a_checkpoint_can_hold_are_refused_before_training(monke
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_awkward_names_are_saved_and_opened():
     class Itemised(Line):
         def step(self, action):

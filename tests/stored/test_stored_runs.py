@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
-from probes import batch_of, build
+from probes import batch_of, build, slow
 from safetensors.numpy import load_file
 from stored import cases
 
@@ -16,6 +16,7 @@ from subgoal.runs.checkpoint import Checkpoint, tensor_names
 from subgoal.training.state import state_shapes
 
 STORED = Path(__file__).with_name("format-1")
+COSTLY = ("q", "three-levels", "restarts")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 
@@ -48,7 +49,7 @@ def test_a_stored_run_opens_unchanged_with_the_same_actions_and_tables(name):
     assert contents(run.path) == before
 
 
-@pytest.mark.parametrize("name", cases.RUNS)
+@pytest.mark.parametrize("name", [slow(name) if name in COSTLY else name for name in cases.RUNS])
 def test_the_command_that_made_a_stored_run_trains_it_on(name):
     before = subgoal.load(copy_of(name)).summary.seeds[0]
     cases.train(name, name, times=2)

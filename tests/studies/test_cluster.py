@@ -41,6 +41,7 @@ def seen_only_here(tmp_path):
     os.close(descriptor)
 
 
+@pytest.mark.slow
 def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(address, tmp_path):
     here = subgoal.study(coins.design("fair"), tmp_path / "here", workers=0)
     design = coins.design("fair", coins.dies_once(tmp_path / "died"))
@@ -54,6 +55,7 @@ def test_two_nodes_give_a_local_runs_results_though_a_worker_is_killed(address, 
     assert coins.numbers(there) == coins.numbers(here) * 2
 
 
+@pytest.mark.slow
 def test_a_task_file_that_no_node_can_see_is_sent_to_them(address, seen_only_here):
     file = shutil.copy(coins.FILE, seen_only_here / "mine.py")
     resolver = Resolver({"mine": f"{file}:fair"})

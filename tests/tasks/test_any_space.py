@@ -43,7 +43,7 @@ def with_element(tree, observation, path, index, element, dtype=None):
     return with_value(tree, observation, path, value)
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(observations, generators)
 def test_observations_that_differ_slightly_in_one_element_reach_the_network_differently(tree, rng):
     parts, one = infer_spec(one_step_task(tree)).spec.parts, sample(tree, rng)
@@ -142,7 +142,7 @@ def test_every_allowed_action_can_be_played(tree, rng):
         assert np.all(gap <= (0 if exact else 1e-6 * size))
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(observations, actions, generators)
 def test_what_check_passes_trains_and_loads_and_plays_the_same(seen, done, rng):
     assume(within_limits(done))

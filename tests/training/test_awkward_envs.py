@@ -134,6 +134,7 @@ class Keyed(Treadmill):
         return jnp.full(6, state["heat"] / 8)
 
 
+@pytest.mark.slow
 def test_a_state_with_a_key_and_bfloat16_trains_and_resumes_exactly():
     train(Task(Keyed()), "ppo", steps=600, out="run")
     resumed, whole = (train(Task(Keyed()), "ppo", steps=2000, out=out) for out in ("run", "whole"))

@@ -37,6 +37,7 @@ def test_the_limit_counts_choices_and_steps_count_moves(driver):
     assert run.summary.seeds[0].episodes == 60
 
 
+@pytest.mark.slow
 def test_seeds_side_by_side_each_stop_at_their_own_budget_and_match_a_seed_alone(monkeypatch):
     alone = train("corridor", "h-reinforce", UNIFORM | {"training.envs": 1}, seeds=3, steps=400)
     monkeypatch.setattr(compiled, "side_by_side", lambda seeds: [seeds])
@@ -74,6 +75,7 @@ def test_nan_from_a_compiled_task_stops_training():
         train(Task(Poisoned(lasts=999)), "ppo", {"training.envs": 4}, steps=9000)
 
 
+@pytest.mark.slow
 def test_long_episodes_are_evaluated_within_an_allowance():
     class Long(Treadmill):
         max_steps = 4_000

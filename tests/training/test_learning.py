@@ -134,6 +134,7 @@ def test_a_trace_replayed_before_any_update_has_ratio_1(driver):
     assert np.ptp(latest(run, 0, 30)[2].trace.log_probability) > 0.1
 
 
+@pytest.mark.slow
 def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
     waiting = {"training.envs": 4, "controller.replay_start": 5000}
     run = train("gridworld", "drqn", waiting, steps=200)
@@ -152,6 +153,7 @@ def test_a_q_learner_replays_with_the_memory_that_it_acted_with():
 
 @pytest.mark.parametrize("agent", ["rh-ppo", slow("rh-reinforce"), slow("hdrqn-v1")])
 @pytest.mark.parametrize("finished", [0, 1])
+@pytest.mark.slow
 def test_a_batch_with_no_finished_option_or_just_one_leaves_the_weights_finite(agent, finished):
     run = train("corridor", agent, {"training.envs": 1}, steps=1)
     (_, before), experience, _ = stored_state(run)

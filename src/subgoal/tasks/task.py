@@ -1,5 +1,8 @@
 """What a user declares: an environment and its goals."""
 
+# So that `inspect.signature(Task)` works, though JaxEnv is imported only for type checkers.
+from __future__ import annotations
+
 import math
 import numbers
 from collections import Counter

@@ -57,6 +57,7 @@ def test_a_trained_policy_earns_the_same_in_the_live_engine():
     assert "fixed in training" in command("eval", run.path, "--set", "meta.gamma=1").err
 
 
+@pytest.mark.slow
 def test_a_crashed_engine_is_a_clear_error_and_the_run_resumes():
     def crash(status):
         for engine in engines() if status.episodes > 8 else ():
