@@ -5,16 +5,11 @@ import sys
 
 from racing.laps import ROOT
 
-# The peers import our tasks from the source tree, which needs msgspec; in JAX, two more.
+# The peers import our tasks from the source tree.
+_FOR_OUR_TASKS = ["lazy-loader", "msgspec"]
 REQUIREMENTS = {
-    "sb3": ["torch==2.16.0", "sb3-contrib==2.9.2", "minigrid", "msgspec"],
-    "memorax": [
-        "memorax==1.0.1",
-        "gymnax==0.0.9",
-        "msgspec",
-        "jaxtyping",
-        "filelock",
-    ],
+    "sb3": ["torch==2.16.0", "sb3-contrib==2.9.2", "minigrid", *_FOR_OUR_TASKS],
+    "memorax": ["memorax==1.0.1", "gymnax==0.0.9", "jaxtyping", "filelock", *_FOR_OUR_TASKS],
 }
 
 
