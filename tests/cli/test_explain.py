@@ -52,6 +52,7 @@ def test_a_mistake_exits_with_its_cause(corridor, option, cause):
     assert result.status == 2 and cause in result.err
 
 
+@pytest.mark.slow
 def test_a_flat_agent_has_nothing_to_explain(tmp_path):
     subgoal.train("corridor", agent="ppo", steps=1, settings=BRIEFLY, out=tmp_path)
     result = command("explain", tmp_path)

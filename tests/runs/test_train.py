@@ -27,7 +27,7 @@ def same_training(one, other):
     return tables[0].equals(tables[1]) and all(map(np.array_equal, *states, strict=True))
 
 
-@pytest.mark.parametrize("task", ["corridor", line_task()], ids=["compiled", "host"])
+@pytest.mark.parametrize("task", ["corridor", slow(line_task())], ids=["compiled", "host"])
 def test_the_same_seed_gives_the_same_run_and_another_does_not(task):
     first, again, other = (train(task, seed=s, seeds=2, steps=1500) for s in (0, 0, 2))
     assert (first.path / "metrics.csv").read_bytes() == (again.path / "metrics.csv").read_bytes()
@@ -215,6 +215,7 @@ def test_tensorboard_gets_the_returns():
 
 
 @pytest.mark.parametrize("frozen", [True, False])
+@pytest.mark.slow
 def test_a_trained_controller_serves_a_new_meta_controller(frozen):
     pretrained = train(line_task(), steps=3000)
     reuse = {"controller.start_from": str(pretrained.path), "controller.frozen": frozen}

@@ -16,7 +16,7 @@ from subgoal.runs.checkpoint import Checkpoint, tensor_names
 from subgoal.training.state import state_shapes
 
 STORED = Path(__file__).with_name("format-1")
-COSTLY = ("q", "three-levels", "restarts")
+COSTLY = ("q", "three-levels", "restarts", "reinforce")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 
 

@@ -142,8 +142,9 @@ def test_every_allowed_action_can_be_played(tree, rng):
         assert np.all(gap <= (0 if exact else 1e-6 * size))
 
 
-@settings(max_examples=4)
+@settings(max_examples=12)
 @given(observations, actions, generators)
+@pytest.mark.slow
 def test_what_check_passes_trains_and_loads_and_plays_the_same(seen, done, rng):
     assume(within_limits(done))
     task = one_step_task(seen, done)

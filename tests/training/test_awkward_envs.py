@@ -167,7 +167,7 @@ NESTED = gym.spaces.Dict(
     ("space", "miss"),
     [
         slow(gym.spaces.Box(-100, 100, (1,)), lambda a: abs(a[0] / -20 - 1)),
-        (gym.spaces.Box(-np.inf, np.inf, (1,)), lambda a: abs(a[0] / 50 - 1)),
+        slow(gym.spaces.Box(-np.inf, np.inf, (1,)), lambda a: abs(a[0] / 50 - 1)),
         slow(gym.spaces.Box(-LARGEST, LARGEST, (1,)), lambda a: abs(a[0] / -20 - 1)),
         slow(
             NESTED,

@@ -158,6 +158,7 @@ def test_a_task_that_cannot_be_sent_to_a_worker_says_so():
         train(task, settings={"run.workers": 1}, steps=100)
 
 
+@pytest.mark.slow
 def test_scripted_and_learned_goals_mix():
     goals = [
         Goal("scripted", lambda seen, _: seen == 2, once=True, controller=lambda *_: 1),

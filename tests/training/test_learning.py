@@ -90,7 +90,7 @@ def test_a_truncated_episode_keeps_its_last_observation_and_a_reset_is_no_step(d
 
 
 @pytest.mark.parametrize("driver", ["compiled", slow("host")])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", [name if name == "ppo" else slow(name) for name in LEARNERS])
 def test_one_observation_gets_a_different_action_per_goal_and_no_unavailable_one(learner, driver):
     meta = {"meta.memory": "none", "meta.layers": [], "meta.head_layers": [], "meta.entropy": 9}
     both = settings(learner, driver) | meta | {"meta.trace_length": 4, "goals.own_goal": False}
