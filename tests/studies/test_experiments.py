@@ -11,6 +11,8 @@ def only_prepared(monkeypatch):
 
 @pytest.mark.parametrize("name", experiments())
 def test_every_experiment_is_valid_at_both_scales_and_has_claims(name):
+    if name == "montezuma":
+        pytest.importorskip("ale_py")
     full, default = (subgoal.reproduce(name, scale=scale) for scale in ("full", "default"))
     assert full.design.claims
     assert min(cell.seeds for cell in default.cells) >= 5
