@@ -1,10 +1,11 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from probes import Line, train
+from probes import Line, build, fork_task, train
 
 import subgoal
 from subgoal.training.rollout import play
+from subgoal.training.state import new_train_states, params_of
 
 
 @pytest.fixture(scope="module")
@@ -137,3 +138,14 @@ def test_sampling_is_fresh_unless_it_is_seeded(masked):
 
     assert actions() != actions()
     assert actions(sample_seed=1) == actions(sample_seed=1) != actions(sample_seed=2)
+
+
+def test_a_mask_may_allow_nothing_once_the_episode_is_over():
+    task = fork_task()
+    agent, _ = build(task)
+    policy = subgoal.Policy(agent, params_of(new_train_states(agent, 0)), task)
+    policy.act(np.ones(1), {"took": -1, "allowed": [True, True, False]}, lambda _: "left")
+    last = np.ones(1), {"took": 0, "allowed": [False] * 3}
+    assert policy.finish(*last) == "reached"
+    with pytest.raises(subgoal.UsageError, match="mask"):
+        policy.act(*last)

@@ -149,8 +149,7 @@ class Policy:
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last `observation` and `info`."""
-        parts, (signals,) = self._read([(observation, info, None)])
-        signals[self._sensor.layout["truncated"]] = [1]
+        parts, (signals,) = self._read([(observation, info, None)], ended=True)
         (after,) = self._flat_act(parts, self._situations, [signals + self._nothing_imposed()])
         return Ending(after["endings"][-1]).word if self._depth else None
 
@@ -202,12 +201,17 @@ class Policy:
             offered = tuple(itertools.compress(self._names, after["offered"][n]))
             yield Choice(stack[n], *past, offered, level=len(stack) + 1 - n, under=stack[:n])
 
-    def _read(self, batch: list[Given]) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
+    def _read(
+        self, batch: list[Given], ended: bool = False
+    ) -> tuple[tuple[np.ndarray, ...], list[list[Any]]]:
         """Bad input is refused here, before it can touch the memory."""
         sensor = self._sensor
         try:
             parts = sensor.parts([sensor.pick(observation) for observation, _, _ in batch])
             signals = list(itertools.starmap(self._signals, batch))
+            if ended:
+                # Before the check, because a mask may then allow nothing.
+                signals[0][sensor.layout["truncated"]] = [1]
             if sensor.spec.action_mask:
                 sensor.check(np.array(signals, np.float32))
         except Misfit as error:
