@@ -8,6 +8,7 @@ from msgspec import Meta
 from subgoal.settings.records import Record
 
 Limit = Annotated[int, Meta(ge=1, le=10_000, description="goal choices in an episode")]
+Moves = Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")]
 Slip = Annotated[float, Meta(ge=0, lt=1, description="chance that a right move goes left")]
 
 
@@ -38,7 +39,7 @@ class GridSettings(Record, frozen=True):
     observation: Annotated[Literal["symbolic", "pixels"], Meta(description="what is seen")] = (
         "symbolic"
     )
-    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 50
+    max_steps: Moves = 50
     mask_collected: Annotated[bool, Meta(description="stop offering a collected goal")] = False
     cued: Annotated[bool, Meta(description="draw the order, and show it once")] = False
 
@@ -49,12 +50,27 @@ class MontezumaSettings(Record, frozen=True):
     sticky: Annotated[
         float, Meta(ge=0, lt=1, description="chance that a frame repeats the last action")
     ] = 0.0
-    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 600
+    max_steps: Moves = 600
 
 
 class CraftingSettings(Record, frozen=True):
     items: Annotated[int, Meta(ge=1, le=100, description="items in the order")] = 3
-    max_steps: Annotated[int, Meta(ge=1, le=100_000, description="moves in an episode")] = 80
+    max_steps: Moves = 80
+
+
+class ErrandsSettings(Record, frozen=True):
+    stops: Annotated[int, Meta(ge=1, le=5, description="stations in an order")] = 3
+    max_steps: Moves = 50
+
+
+class OfficeSettings(Record, frozen=True):
+    max_steps: Moves = 100
+
+
+class CraftSettings(Record, frozen=True):
+    side: Annotated[int, Meta(ge=7, le=199, description="of the field, in cells")] = 39
+    map: Annotated[int, Meta(ge=0, le=1_000_000, description="seeds where things lie")] = 0
+    max_steps: Moves = 200
 
 
 def _grid_patience(settings: GridSettings) -> int:
@@ -123,6 +139,27 @@ TASKS = {
         "subgoal.tasks.builtin.crafting:crafting",
         CraftingSettings,
         "subgoal/Crafting-v0",
+        steps=1_000_000,
+    ),
+    "errands": BuiltInTask(
+        "Visit three of eight stations in the order asked",
+        "subgoal.tasks.builtin.job_worlds:errands",
+        ErrandsSettings,
+        "subgoal/Errands-v0",
+        steps=200_000,
+    ),
+    "office": BuiltInTask(
+        "Deliver coffee or mail, or patrol, and keep off the plants",
+        "subgoal.tasks.builtin.job_worlds:office",
+        OfficeSettings,
+        "subgoal/Office-v0",
+        steps=300_000,
+    ),
+    "craft": BuiltInTask(
+        "Gather materials and use workshops, for one of ten recipes",
+        "subgoal.tasks.builtin.job_worlds:craft",
+        CraftSettings,
+        "subgoal/Craft-v0",
         steps=1_000_000,
     ),
     "montezuma": BuiltInTask(

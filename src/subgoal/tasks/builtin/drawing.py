@@ -1,5 +1,7 @@
 """Pictures of grids, for the built-in tasks."""
 
+import colorsys
+
 import numpy as np
 
 WHITE = (255, 255, 255)
@@ -18,3 +20,10 @@ def draw_cells(colours: np.ndarray) -> np.ndarray:
     picture = np.asarray(colours, np.uint8).repeat(_CELL, axis=0).repeat(_CELL, axis=1)
     picture[::_CELL] = picture[:, ::_CELL] = 200
     return picture
+
+
+def distinct_colours(count: int) -> np.ndarray:
+    """Evenly spaced hues, from red."""
+    return 255 * np.array(
+        [colorsys.hsv_to_rgb(n / count, 0.9, 1 - n % 2 / 4) for n in range(count)]
+    )
