@@ -66,7 +66,17 @@ memory_7 = memory("S7", 100_000)
 memory_13 = memory("S13", 300_000)
 memory_17 = memory("S17Random", 1_000_000)
 doorkey_16 = _task("DoorKey-16x16-v0", _doors, [key, unlock], 300_000)
-key_corridor_6 = _task("KeyCorridorS6R3-v0", _doors, [new_door, key, unlock, drop], 1_000_000)
+_corridor = [
+    new_door,
+    Goal("key", reached=_holding("key"), available="locked"),
+    unlock,
+    Goal(
+        "drop key",
+        reached=lambda _, info: not (info["locked"] or info["holding"]),
+        available=lambda _, info: not info["locked"],
+    ),
+]
+key_corridor_6 = _task("KeyCorridorS6R3-v0", _doors, _corridor, 1_000_000)
 _maze = [new_door, box, key, unlock, ball, drop]
 obstructed_2 = _task("ObstructedMaze-2Dlhb-v1", _doors, _maze, 1_000_000)
 obstructed_full = _task("ObstructedMaze-Full-v1", _doors, _maze, 5_000_000)

@@ -55,5 +55,5 @@ def learned(agent, decisions, height, progress=LATE):
     written = [each.transitions[height] for each in decisions if each.written[height]]
     level = agent.levels[height]
     batch = batch_of(level, jax.tree.map(lambda *each: np.stack(each)[:, None], *written))
-    reward = level.reward(None, batch, progress)[1]
-    return [np.asarray(each[:, 0]) for each in (reward, batch.discount, batch.loss_mask)]
+    batch, _ = level.reward.pay(batch, progress)
+    return [np.asarray(each[:, 0]) for each in (batch.reward, batch.discount, batch.loss_mask)]

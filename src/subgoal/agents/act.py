@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from subgoal.agents import options
 from subgoal.agents.carry import Carry, LevelCarry
 from subgoal.agents.choice_limit import limit_choices
 from subgoal.agents.options import Ending
-from subgoal.agents.spec import AgentSpec, Networks
+from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.agents.timestep import TimeStep
+from subgoal.learners.learner import Hints
 from subgoal.learners.spec import Progress
 from subgoal.learners.transition import Transition, zero_feedback
+from subgoal.learners.visits import Visit, key_of
 from subgoal.networks.distributions import mask_logits
+from subgoal.networks.network import Network
 from subgoal.networks.trees import select
 
 
@@ -25,6 +28,18 @@ class Decision(NamedTuple):
     transitions: tuple[Transition | None, ...]
     written: tuple[Bool[Array, ""], ...]
     """Whether each level had a turn, so that its transition counts."""
+
+
+class _View(NamedTuple):
+    """What a level would see, remember and think, if it had a turn now."""
+
+    frames: tuple[Array, ...]
+    context: Array
+    first: Bool[Array, ""]
+    before: PyTree
+    memory: PyTree
+    features: Array
+    logits: Float[Array, "goals outputs"]
 
 
 @limit_choices
@@ -56,24 +71,24 @@ def act(
     turns = (jnp.bool(True), *(last | asked for asked in needs_goal[:-1]))
     transitions: list[Transition | None] = [None] * len(networks)
 
+    views = [
+        _perceive(agent, height, each, carry, timestep) if each else None
+        for height, each in enumerate(networks)
+    ]
+    key = key_of(agent.task.parts, timestep.observation) if carry.tries is not None else None
+
     for height in reversed(range(len(networks))):
-        if (network := networks[height]) is None:
+        if (view := views[height]) is None:
             continue
         level, held = agent.levels[height], carry.levels[height]
-        learner, inputs, distribution = level.learner, level.spec.inputs, level.spec.distribution
-
-        # Remember. The memory is not cleared at an episode's end, whose value is bootstrapped.
-        first = (~held.started | (needs_goal[0] & level.clears_by_option)) & ~last
-        first |= level.settings.forgets
-        before = select(first, network.initial(), held.memory)
-        frames = held.frames or tuple(x[None] for x in timestep.observation if inputs.parts)
-        context = _context(agent, height, carry, timestep)
-        memory, features = network.step(before, inputs.read(frames, context))
+        learner, distribution = level.learner, level.spec.distribution
 
         # Choose, for the goal that the level above has set.
         slot, available = carry.slot(height), _available(agent, height, carry, timestep)
         mask = None if available is None else available[slot if height else 0]
-        logits = mask_logits(learner.logits(network.heads, features)[slot], mask)
+        tries = _tries(level, carry, key)
+        hints = Hints(height, bool(progress), tries, _prospects(agent, height, views))
+        logits = mask_logits(learner.preferences(view.logits, slot, hints), mask)
         if noise is None:
             choice = distribution.mode(logits)
         else:
@@ -89,10 +104,10 @@ def act(
 
         # Record.
         transitions[height] = Transition(
-            frames=frames,
-            context=context,
-            memory=before if learner.stored_states else None,
-            first=first,
+            frames=view.frames,
+            context=view.context,
+            memory=view.before if learner.stored_states else None,
+            first=view.first,
             last=last,
             episode_step=carry.statistics.length.astype(int),
             feedback=held.feedback,
@@ -104,13 +119,53 @@ def act(
             choice=choice,
             log_probability=distribution.log_probability(logits, choice),
             valid=chose,
+            visit=None if height or key is None else Visit(key, 1.0 * (tries.sum() == 0)),
         )
-        output, feedback = features[: level.shown_above], zero_feedback(level.spec)
-        after = LevelCarry(memory, output, held.frames, jnp.bool(True), choice, chose, feedback)
+        output, feedback = view.features[: level.shown_above], zero_feedback(level.spec)
+        after = LevelCarry(
+            view.memory, output, held.frames, jnp.bool(True), choice, chose, feedback
+        )
         carry = carry.with_level(height, select(turns[height], after, held) if height else after)
 
     action = carry.action._replace(choice=carry.levels[0].choice, goal=carry.goal(agent, 0))
+    if (table := carry.tries) is not None and key is not None:
+        carry = carry._replace(tries=table.at[key % len(table), action.choice].add(1))
     return carry._replace(action=action), Decision(last, tuple(transitions), turns)
+
+
+def _perceive(
+    agent: AgentSpec, height: int, network: Network, carry: Carry, timestep: TimeStep
+) -> _View:
+    level, held = agent.levels[height], carry.levels[height]
+    inputs, last = level.spec.inputs, timestep.terminated | timestep.truncated
+    # The memory is not cleared at an episode's end, whose value is bootstrapped.
+    first = (~held.started | (carry.needs_goal(0) & level.clears_by_option)) & ~last
+    first |= level.settings.forgets
+    before = select(first, network.initial(), held.memory)
+    frames = held.frames or tuple(x[None] for x in timestep.observation if inputs.parts)
+    context = _context(agent, height, carry, timestep)
+    memory, features = network.step(before, inputs.read(frames, context))
+    logits = level.learner.logits(network.heads, features)
+    return _View(frames, context, first, before, memory, features, logits)
+
+
+def _tries(level: Level, carry: Carry, key: Array | None) -> Array:
+    if level.spec.height:
+        counts = carry.statistics
+        return jnp.maximum(counts.counts[1], counts.options.sum(0))[np.array(level.spec.choices)]
+    if carry.tries is None or key is None:
+        return jnp.zeros(level.spec.distribution.width)
+    return carry.tries[key % len(carry.tries)]
+
+
+def _prospects(agent: AgentSpec, height: int, views: Sequence[_View | None]) -> Array | None:
+    if not (height and (view := views[height - 1])):
+        return None
+    below = agent.levels[height - 1]
+    prospects = below.learner.prospects(view.logits[: len(below.spec.goals)])
+    # The network learns nothing of a goal that a script pursues, and a script is trusted.
+    scripted = np.array(agent.scripted)[np.array(below.spec.goals)]
+    return None if prospects is None else jnp.where(scripted, 1, prospects)
 
 
 def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) -> Array:
@@ -123,9 +178,11 @@ def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) ->
         context.append((carry.endings[height - 1] == Ending.REACHED.value) & recalls)
     if "goals" in sees:
         context += [timestep.reached[:-1], timestep.available[:-1]]
+    if "passed" in sees and (events := held.feedback.events):
+        context.append((events.passed[:-1] > 0) & recalls)
     if height:
         # The level below has yet to take its turn, so this is its output at its last choice.
-        context.append(carry.levels[height - 1].output * recalls)
+        context.append(carry.levels[height - 1].output * level.settings.weight_below * recalls)
     return jnp.hstack(context)
 
 

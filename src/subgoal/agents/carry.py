@@ -12,7 +12,8 @@ from subgoal.agents.options import Ending
 from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.agents.statistics import EpisodeStatistics, zero_statistics
 from subgoal.agents.timestep import Action, TimeStep
-from subgoal.learners.transition import Feedback, zero_feedback
+from subgoal.learners.transition import Events, Feedback, zero_feedback
+from subgoal.learners.visits import table_rows
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select, zeros, zeros_like
 
@@ -41,6 +42,8 @@ class Carry(NamedTuple):
     statistics: EpisodeStatistics
     action: Action
     """The latest, which the environment takes next."""
+    tries: Float[Array, "rows actions"] | None
+    """The controller's, by a hash of the observation, if it counts visits."""
 
     def with_level(self, height: int, level: LevelCarry) -> Carry:
         return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
@@ -84,7 +87,12 @@ def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
     levels = tuple(map(zero_level, agent.levels, networks, strict=True))
     met = zeros("bool", agent.own_goal + 1)
     action = Action(levels[0].choice, goal=count, wait=no, stop=no)
-    return Carry(levels, (count,) * len(levels[1:]), met, zero_statistics(agent.task), action)
+    spec, tries = agent.levels[0].spec, None
+    if spec.counts_visits:
+        actions = spec.distribution.width
+        tries = zeros("float32", table_rows(actions, spec.longest_episode), actions)
+    endings = (count,) * len(levels[1:])
+    return Carry(levels, endings, met, zero_statistics(agent.task), action, tries)
 
 
 def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
@@ -109,6 +117,7 @@ def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
     gains, costs = jnp.maximum(timestep.rewards, 0), jnp.minimum(timestep.rewards, 0)
     lost = timestep.terminated & (timestep.rewards[0] <= 0)
     first_met = jnp.sum(timestep.reached & ~carry.met & ~lost)
+    came = timestep.reached & ~carry.statistics.held
     ends = timestep.reached | timestep.failed | timestep.terminated
 
     def add_move(level: Level, held: LevelCarry) -> LevelCarry:
@@ -125,6 +134,7 @@ def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
             goal_rewards=so_far.goal_rewards + weight * timestep.goal_rewards[goals],
             ended=so_far.ended | ends[goals],
             moves=so_far.moves + 1,
+            events=so_far.events and Events(so_far.events.passed + came, timestep.terminated),
         )
         pairs = zip(held.frames, timestep.observation, strict=False)
         frames = tuple(jnp.concatenate([stack[1:], frame[None]]) for stack, frame in pairs)

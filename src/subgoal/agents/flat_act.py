@@ -47,9 +47,10 @@ class FlatAct:
         self, agent: AgentSpec, networks: Networks, rng: np.random.Generator | None
     ) -> None:
         """With no `rng`, it is greedy."""
-        # Discounts and rates shape only what is learned, so the agent's structure is enough.
-        structure, weights = jax.tree.structure(agent), jax.device_put(networks)
-        self._step = bind(_step, (weights,), structure, rng is not None, donate=False)
+        # The agent's numbers are compiled in, because passing each would slow every step.
+        (numbers, structure), weights = jax.tree.flatten(agent), jax.device_put(networks)
+        flat_agent = structure, tuple(numbers)
+        self._step = bind(_step, (weights,), flat_agent, rng is not None, donate=False)
         self._rng, self._noise_width = rng, sum(agent.noise_widths)
         zero = _zero_situation(agent, networks)
         zero = zero._replace(carry=np.zeros(sum(map(np.size, jax.tree.leaves(zero.carry)))))
@@ -74,8 +75,8 @@ def _zero_situation(agent: AgentSpec, networks: Networks) -> Situation:
     return Situation(_real(carry), carry.action.choice, **options)
 
 
-def _step(structure: Any, sample: bool, networks: Networks, parts: Any, packed: Any) -> jax.Array:
-    agent: AgentSpec = structure.unflatten([1.0] * structure.num_leaves)
+def _step(flat_agent: Any, sample: bool, networks: Networks, parts: Any, packed: Any) -> jax.Array:
+    agent: AgentSpec = jax.tree.unflatten(*flat_agent)
     flat, unravel = ravel_pytree(_zero_situation(agent, networks))
     sizes = [len(flat), signal_layout(agent.task)["mask"].stop, len(agent.levels) - 1]
 

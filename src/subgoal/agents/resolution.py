@@ -145,6 +145,7 @@ def _traits(spec: TaskSpec, values: Changes) -> tuple[Trait, ...]:
     holds: dict[Trait, bool] = {
         "compiled": spec.compiled,
         "images": any(part.kind == "image" for part in spec.parts),
+        "not discrete": spec.actions.kind != "discrete",
         "scripted": bool(scripts and spec.choice_limit) and all(goal.scripted for goal in lowest),
         "places": spec.has_places,
         "as published": values["training.as_published"],

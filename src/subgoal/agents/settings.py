@@ -8,6 +8,7 @@ from subgoal.errors import UsageError
 from subgoal.learners.learner import Learner
 from subgoal.learners.policy_gradient import ActorCritic, Reinforce
 from subgoal.learners.ppo import PPO
+from subgoal.learners.q_lambda import QLambda
 from subgoal.learners.q_learning import QLearning
 from subgoal.learners.rewards import Reward
 from subgoal.networks.encoder import Encoder, StandardEncoder
@@ -17,21 +18,24 @@ from subgoal.settings.component import Component
 from subgoal.settings.parsing import Declared, checked, declared, flatten, is_code, unknown_setting
 from subgoal.settings.records import RunSettings, TrainingSettings, about
 
-Input = Literal["observation", "choice", "goals", "memory below"]
+Input = Literal["observation", "choice", "goals", "passed", "memory below"]
 
 
 class LevelSettings(Component):
     """One level of the stack. Each of `SLOTS` is given as a name or a class, and is built here."""
 
-    learner: Annotated[Any, about("the algorithm: ppo, reinforce, actor-critic or q")] = "ppo"
+    learner: Annotated[Any, about("the algorithm: ppo, reinforce, actor-critic, q or q-lambda")] = (
+        "ppo"
+    )
     reward: Annotated[str, about("`task`, or a key of info['rewards'] to learn from")] = "task"
     shaping: Annotated[Any, about("a Reward of your own, to change that")] = "none"
     gamma: Annotated[float, about("per step (discount)", ge=0, le=1)] = 0.97
     semi_markov: Annotated[bool, about("discount per move, not once per choice")] = True
     sees: Annotated[
         tuple[Input, ...],
-        about("inputs: the observation, its last choice, the goal tests, the memory below"),
+        about("inputs: the observation, its last choice, goals held and passed, the memory below"),
     ] = ("observation", "choice", "goals")
+    weight_below: Annotated[float, about("scales the memory below, as an input", gt=0)] = 1.0
     frames: Annotated[int, about("latest observations seen (frame_stack)", ge=1, le=64)] = 1
     encoder: Annotated[Any, about("from those inputs to features")] = "standard"
     memory: Annotated[Any, about("the recurrent cell: gru, lstm or none")] = "gru"
@@ -61,6 +65,12 @@ class GoalSettings(Component):
         int, about("moves before an option gives up, times 4 per level up; 0 for never", ge=0)
     ] = 64
     own_goal: Annotated[bool, about("one more choice pursues the task's own reward")] = True
+    pay: Annotated[
+        Literal["bonus", "discounts"], about("what steers the levels beside their rewards")
+    ] = "bonus"
+    mishap: Annotated[float, about("discounts: a mishap takes this off a log value", ge=0)] = 0.5
+    per_choice: Annotated[float, about("discounts: for each goal chosen", gt=0, le=1)] = 0.8
+    hurry: Annotated[float, about("discounts: weight of the risk of the time limit", ge=0)] = 4.0
     reluctance: Annotated[float, about("its cost while a named goal is on offer", ge=0)] = 0.01
     offer_held: Annotated[bool, about("offer a goal that already holds")] = False
     bonus: Annotated[float, about("paid when a goal is first met in an episode", ge=0)] = 0.5
@@ -108,7 +118,13 @@ class Blueprint(NamedTuple):
         return self.kind(*sizes, **dict(self.settings), key=key)
 
 
-LEARNERS = {"ppo": PPO, "reinforce": Reinforce, "actor-critic": ActorCritic, "q": QLearning}
+LEARNERS = {
+    "ppo": PPO,
+    "reinforce": Reinforce,
+    "actor-critic": ActorCritic,
+    "q": QLearning,
+    "q-lambda": QLambda,
+}
 SLOTS = {
     "learner": Slot(Learner, LEARNERS),
     "shaping": Slot(Reward, {"none": None}, "shaping_"),

@@ -8,6 +8,7 @@ from jaxtyping import PRNGKeyArray
 from subgoal.agents.settings import GoalSettings, LevelSettings, Settings
 from subgoal.compiling import as_key
 from subgoal.errors import UsageError, unknown
+from subgoal.learners.discounts import Discounts
 from subgoal.learners.learner import Learner, TrainState
 from subgoal.learners.rewards import GoalReward
 from subgoal.learners.samplers import Sampler
@@ -25,7 +26,7 @@ Networks = tuple[Network | None, ...]
 
 class Level(eqx.Module):
     settings: LevelSettings
-    reward: GoalReward
+    reward: GoalReward | Discounts
     spec: LevelSpec = eqx.field(static=True)
     menus: tuple[tuple[bool, ...], ...] = eqx.field(static=True)
     """For each of its goals, which goals of the level below may serve it."""
@@ -125,8 +126,11 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     choices, seen_below = (lower[-1].spec.goals, lower[-1].shown_above) if lower else ((), 0)
     distribution = Categorical(len(choices)) if lower else over_actions(task.actions)
     context = seen_below + ("goals" in own.sees) * 2 * len(task.goals)
+    context += ("passed" in own.sees) * len(task.goals)
     context += ("choice" in own.sees) * (distribution.width + bool(lower))
     training, rules, names = settings.training, settings.goals, task.goal_names
+    scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
+    learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
     spec = LevelSpec(
         task=task,
         height=len(lower),
@@ -137,9 +141,11 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         envs=training.envs,
         period=training.period,
         longest_episode=(bool(lower) and task.choice_limit) or training.max_steps,
+        records_events=rules.pay == "discounts"
+        or "passed" in own.sees
+        or own.learner.counts_visits,
+        counts_visits=own.learner.counts_visits and learns and not lower,
     )
-    scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
-    learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
     if own.reward not in task.rewards:
         raise unknown(f"{section}.reward", own.reward, task.rewards)
     if learns:
@@ -149,17 +155,26 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
                 "with memory."
             )
         own.learner.check(spec, section)
-    reward = GoalReward(
-        source=task.rewards.index(own.reward),
+    under = [task.goals[goal].over if goal < len(task.goals) else names for goal in goals]
+    menus = tuple(tuple(names[choice] in over for choice in choices) for over in under)
+    has_one_above = goals != (len(task.goals),)
+    shown = learns and own.memory and has_one_above and "memory below" in settings.meta.sees
+    return Level(
+        own, _reward(own, spec, settings), spec, menus, learns, own.memory_size if shown else 0
+    )
+
+
+def _reward(own: LevelSettings, spec: LevelSpec, settings: Settings) -> GoalReward | Discounts:
+    rules, task, source = settings.goals, spec.task, spec.task.rewards.index(own.reward)
+    if rules.pay == "discounts":
+        weights = {"mishap": rules.mishap, "per_choice": rules.per_choice, "hurry": rules.hurry}
+        return Discounts(source=source, gamma=own.gamma, **weights)
+    return GoalReward(
+        source=source,
         ease_costs=rules.ease_costs and bool(task.goals),
-        chooses_own_goal=len(task.goals) in choices,
+        chooses_own_goal=len(task.goals) in spec.choices,
         costs=settings.controller.costs,
         bonus=rules.bonus,
         fade=rules.fade,
         reluctance=rules.reluctance,
     )
-    under = [task.goals[goal].over if goal < len(task.goals) else names for goal in goals]
-    menus = tuple(tuple(names[choice] in over for choice in choices) for over in under)
-    has_one_above = goals != (len(task.goals),)
-    shown = learns and own.memory and has_one_above and "memory below" in settings.meta.sees
-    return Level(own, reward, spec, menus, learns, own.memory_size if shown else 0)

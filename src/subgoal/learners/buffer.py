@@ -8,9 +8,11 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
+from subgoal.learners.events import EventIndex
 from subgoal.learners.transition import Transition
+from subgoal.learners.visits import KEYS
 from subgoal.networks.trees import shapes_of, zeros
 
 
@@ -26,15 +28,20 @@ class ReplayBuffer(eqx.Module):
     written: Int[Array, " envs"]
     finished: Int[Array, " envs"]
     """How many of those belong to episodes that are over."""
+    events: EventIndex | None
+    visits: Float[Array, " keys"] | None
+    """How often each observation has been written."""
     layout: tuple[Any, Any] = eqx.field(static=True)
     """The shapes of the fields, and their tree."""
 
     @staticmethod
-    def shapes(one: Transition, capacity: int, envs: int) -> ReplayBuffer:
+    def shapes(one: Transition, capacity: int, envs: int, events: Any = None) -> ReplayBuffer:
         leaves, structure = jax.tree.flatten(shapes_of(one._replace(frames=())))
         frames, fields = shapes_of((one.frames, _pack(one)), capacity, envs)
         counts = shapes_of(zeros("int32"), envs)
-        return ReplayBuffer(frames, fields, counts, counts, (tuple(leaves), structure))
+        visits = shapes_of(zeros("float32"), KEYS) if one.visit else None
+        layout = tuple(leaves), structure
+        return ReplayBuffer(frames, fields, counts, counts, events, visits, layout)
 
     @property
     def capacity(self) -> int:
@@ -57,7 +64,10 @@ class ReplayBuffer(eqx.Module):
         frames, fields = jax.tree.map(write, (self.frames, self.fields), rows)
         written = self.written + counts
         finished = jnp.where(counts & new.last, written, self.finished)
-        return ReplayBuffer(frames, fields, written, finished, self.layout)
+        events, visits = self.events and self.events.note(new.feedback, counts, self.written), None
+        if new.visit and self.visits is not None:
+            visits = self.visits.at[new.visit.key].add(1.0 * counts)
+        return ReplayBuffer(frames, fields, written, finished, events, visits, self.layout)
 
     def trace(self, envs: Array, numbers: Int[Array, "time batch"], frames: int) -> Transition:
         """The transitions with those numbers. One is valid only if the next exists.
@@ -76,6 +86,9 @@ class ReplayBuffer(eqx.Module):
             back = jnp.minimum(np.arange(frames)[::-1], trace.episode_step[..., None])
             stacks = read(self.frames, numbers[..., None] - back, envs[:, None])
             trace = trace._replace(frames=tuple(stack[:, :, :, 0] for stack in stacks))
+        if (visit := trace.visit) and self.visits is not None:
+            rarity = jax.lax.rsqrt(jnp.maximum(self.visits[visit.key], 1))
+            trace = trace._replace(visit=visit._replace(novelty=visit.novelty * rarity))
         return trace._replace(valid=trace.valid & (numbers + 1 < self.written[envs]))
 
     def unpack(self, frames: tuple[Array, ...], fields: dict[str, Array]) -> Transition:

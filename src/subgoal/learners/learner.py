@@ -50,6 +50,18 @@ class Heads(NamedTuple):
     value: Head | None
 
 
+class Hints(NamedTuple):
+    """What a level knows at a choice, beside its network's outputs."""
+
+    height: int
+    training: bool
+    tries: Float[Array, " choices"]
+    """In this episode: how often each action was taken on this observation, if the learner
+    `counts_visits`; or how often each goal was chosen or came to hold."""
+    prospects: Float[Array, " choices"] | None
+    """Of each goal, from the level below."""
+
+
 class Learner(Component):
     """A learning algorithm, for any level. Give one as the setting `learner`.
 
@@ -68,6 +80,8 @@ class Learner(Component):
     """Whether traces start from the memory that was stored, and not from a cleared one."""
     stochastic: ClassVar[bool] = True
     """Whether `logits` are a distribution, whose samples may earn more than its mode."""
+    counts_visits: ClassVar[bool] = False
+    """Whether a controller counts what it has seen and tried, for `Hints` and for novelty."""
 
     def sampler(self, spec: LevelSpec) -> Sampler:
         """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level with this `spec`."""
@@ -105,6 +119,20 @@ class Learner(Component):
             features: With any leading axes.
         """
         return heads.policy(features)
+
+    def preferences(self, logits: Array, goal: Int[Array, ""], hints: Hints) -> Array:
+        """The logits to choose by, for the goal that is being pursued.
+
+        Args:
+            logits: For all goals, from the method `logits`.
+            goal: Which of them.
+            hints: What has been tried, and what is within reach.
+        """
+        return logits[goal]
+
+    def prospects(self, logits: Array) -> Float[Array, " goals"] | None:
+        """How near each goal is, from 0 to 1, if its `logits` tell."""
+        return None
 
     def explore(self, logits: Float[Array, " outputs"], progress: Progress | None) -> Array:
         """The logits to sample from, given one goal's. Outside training there is no `progress`."""

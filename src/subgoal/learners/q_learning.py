@@ -25,13 +25,13 @@ def q_targets(q: QValues, target_q: QValues, batch: Batch, double: bool, decay: 
     With a `decay`, targets look further ahead while the choices were greedy (Watkins's Q(λ)).
     """
     best, taken = jnp.argmax(q if double else target_q, axis=-1), batch.trace.choice[:, :, None]
-    one_step = batch.reward + batch.discount * _of_choice(target_q, best)[1:]
-    expected = jnp.where(batch.loss_mask, _of_choice(target_q, taken)[:-1], 0)
+    one_step = batch.reward + batch.discount * of_choice(target_q, best)[1:]
+    expected = jnp.where(batch.loss_mask, of_choice(target_q, taken)[:-1], 0)
     greedy = batch.loss_mask & (best == taken)[:-1]
     return expected + gae(one_step - expected, batch.discount, greedy, decay)
 
 
-def _of_choice(q: Array, choice: Array) -> Array:
+def of_choice(q: Array, choice: Array) -> Array:
     return jnp.sum(jnp.where(choice[..., None] == jnp.arange(q.shape[-1]), q, 0), axis=-1)
 
 
@@ -64,7 +64,7 @@ class QLearning(Learner):
         def loss(params: Network) -> Loss:
             q = self.q_values(params, batch)
             targets = q_targets(q, target_q, batch, self.double, self.trace_decay)
-            taken = _of_choice(q, batch.trace.choice[:, :, None])[:-1]
+            taken = of_choice(q, batch.trace.choice[:, :, None])[:-1]
             errors = jnp.where(batch.loss_mask, targets - taken, 0)
             return batch.mean(optax.huber_loss(errors) if self.huber else errors**2 / 2), {
                 "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
@@ -111,11 +111,7 @@ class QLearning(Learner):
         return state.learner_state if self.play_target else state.params
 
     def check(self, spec: LevelSpec, section: str) -> None:
-        if not spec.height and (kind := spec.task.actions.kind) != "discrete":
-            raise UsageError(
-                f"Q-learning needs Discrete actions, and these are {kind}. "
-                "Use a policy-gradient agent such as rh-ppo."
-            )
+        check_replay(self.sampler(spec), spec, section)
         if self.trace_length > spec.longest_episode:
             raise UsageError(
                 f"{section}.trace_length is {self.trace_length}, but no episode is longer than "
@@ -126,7 +122,16 @@ class QLearning(Learner):
                 f"{section}.warm_up ({self.warm_up}) leaves nothing of {section}.trace_length "
                 f"({self.trace_length}) to learn from. Make it smaller."
             )
-        if self.replay < (least := spec.envs * (self.trace_length + spec.inputs.frames + 2)):
-            raise UsageError(
-                f"{section}.replay cannot hold a trace per environment. Give {least} or more."
-            )
+
+
+def check_replay(sampler: Replay, spec: LevelSpec, section: str) -> None:
+    """What any Q-learning needs."""
+    if not spec.height and (kind := spec.task.actions.kind) != "discrete":
+        raise UsageError(
+            f"Q-learning needs Discrete actions, and these are {kind}. "
+            "Use a policy-gradient agent such as rh-ppo."
+        )
+    if sampler.size < (least := spec.envs * (sampler.length + spec.inputs.frames + 2)):
+        raise UsageError(
+            f"{section}.replay cannot hold a trace per environment. Give {least} or more."
+        )

@@ -1,5 +1,6 @@
 """From the facts in a batch to rewards. They are worked out anew for every update."""
 
+import dataclasses
 from abc import abstractmethod
 from typing import Annotated
 
@@ -48,7 +49,7 @@ class Reward(Component):
         """
 
 
-class GoalReward(Reward):
+class GoalReward(Component):
     """Toward a named goal: 1 for reaching it, less the task's costs. Toward the task: its own
     reward, and a bonus for meeting a goal.
 
@@ -83,9 +84,7 @@ class GoalReward(Reward):
         now = self.schedules(progress)
         return self.costs * now["cost_weight"] / now["reward_unit"]
 
-    def __call__(
-        self, state: None, batch: Batch, progress: Progress
-    ) -> tuple[None, PerGoal, Metrics]:
+    def pay(self, batch: Batch, progress: Progress) -> tuple[Batch, Metrics]:
         now, feedback = self.schedules(progress), batch.feedback
         gains, costs = feedback.gains[..., self.source], feedback.costs[..., self.source]
         felt = self.cost_toward_goals(progress) * costs
@@ -94,7 +93,7 @@ class GoalReward(Reward):
         if self.chooses_own_goal:
             toward_task -= self._cost_of_choosing(batch, now)[:-1, :, None]
         is_own = np.equal(batch.spec.goals, len(batch.spec.task.goals))
-        return None, jnp.where(is_own, toward_task, toward_goals), now
+        return dataclasses.replace(batch, reward=jnp.where(is_own, toward_task, toward_goals)), now
 
     def _cost_of_choosing(self, batch: Batch, now: dict[str, Array]) -> Array:
         """Two small costs that settle ties between named goals and the task's own, which is last.

@@ -11,6 +11,7 @@ from subgoal.networks.inputs import InputSpec
 from subgoal.tasks.spec import TaskSpec
 
 _RELIABILITY_RATE = 0.02
+_MEDIAN_TICKS = 100
 _STREAK = 5
 """An episode counts as practice with the chance that this many more would go well too."""
 
@@ -34,11 +35,43 @@ class LevelSpec:
     """The most transitions that an environment adds between two chances to learn."""
     longest_episode: int
     """In this level's choices."""
+    records_events: bool = False
+    counts_visits: bool = False
 
     @property
     def own_goal(self) -> bool:
         """Whether the last of its goals is the task's own reward."""
         return len(self.task.goals) in self.goals
+
+
+class Averages(NamedTuple):
+    """What the task has been like lately."""
+
+    largest: Float[Array, " rewards"]
+    """The size of each of its rewards, at most."""
+    usual: Float[Array, " rewards"]
+    """The median of each on a move."""
+    cuts: Float[Array, ""]
+    moves: Float[Array, ""]
+
+    @property
+    def cuts_per_move(self) -> Array:
+        """The chance that a move runs out of time."""
+        return self.cuts / (self.moves + 1)
+
+    def after(
+        self, ticks: Array, moves: Array, over: Array, cut: Array, rewards: Array
+    ) -> Averages:
+        """One more step of the batch."""
+        median = jnp.nanmedian(jnp.where(moves[:, None] > 0, rewards, jnp.nan), axis=0)
+        change = jnp.nan_to_num(median - self.usual)
+        fading = (1 - _RELIABILITY_RATE) ** over.sum()
+        return Averages(
+            largest=jnp.maximum(self.largest, jnp.abs(rewards).max(axis=0)),
+            usual=self.usual + change / jnp.clip(ticks, 1, _MEDIAN_TICKS),
+            cuts=self.cuts * fading + jnp.sum(over & cut),
+            moves=self.moves * fading + moves.sum(),
+        )
 
 
 class Progress(NamedTuple):
@@ -55,12 +88,14 @@ class Progress(NamedTuple):
     """Calls of `act` on the batch; it numbers the random streams."""
     stored: Int[Array, ""] | None = None
     """The transitions that the level in question has written."""
+    averages: Averages | None = None
+    """With `goals.pay=discounts`."""
 
     def after(self, moves: Array, over: Array, went_well: Array, rewards: Array) -> Progress:
         """One more step of the batch. Each argument has an axis of environments."""
         ended, well = over.sum(), jnp.sum(over & went_well)
         rate = 1 - (1 - _RELIABILITY_RATE) ** ended
-        return Progress(
+        return self._replace(
             steps=self.steps + moves.sum(),
             episodes=self.episodes + ended,
             reliability=self.reliability + rate * (well / jnp.maximum(ended, 1) - self.reliability),

@@ -9,7 +9,14 @@ from typing import NamedTuple
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
 from subgoal.learners.spec import LevelSpec
+from subgoal.learners.visits import Visit
 from subgoal.networks.trees import zeros
+
+
+class Events(NamedTuple):
+    passed: Float[Array, "... all_goals"]
+    """How many times each of the task's goals came to hold."""
+    terminated: Bool[Array, "..."]
 
 
 class Feedback(NamedTuple):
@@ -33,6 +40,8 @@ class Feedback(NamedTuple):
     ended: Bool[Array, "... goals"]
     """The goal was reached or failed, or the episode terminated. Truncation ends nothing."""
     moves: Int[Array, "..."]
+    events: Events | None = None
+    """If the level `records_events`."""
 
 
 class Transition(NamedTuple):
@@ -63,6 +72,8 @@ class Transition(NamedTuple):
     """Of the choice, exploration included."""
     valid: Bool[Array, "..."]
     """The network chose, and not a script. In a trace: and the step is one to learn from."""
+    visit: Visit | None = None
+    """If the level counts visits."""
 
 
 def zero_feedback(spec: LevelSpec) -> Feedback:
@@ -70,7 +81,9 @@ def zero_feedback(spec: LevelSpec) -> Feedback:
     apart = goals if spec.height else 1
     rewards, per_goal = zeros("float32", apart, len(spec.task.rewards)), zeros("float32", goals)
     first_met, ended = zeros("float32", apart), zeros("bool", goals)
-    return Feedback(rewards, rewards, first_met, per_goal, per_goal, ended, zeros("int32"))
+    events = Events(zeros("float32", len(spec.task.goal_names)), zeros("bool"))
+    facts = rewards, rewards, first_met, per_goal, per_goal, ended, zeros("int32")
+    return Feedback(*facts, events if spec.records_events else None)
 
 
 def zero_transition(spec: LevelSpec, memory: PyTree, frames: int) -> Transition:
@@ -84,6 +97,7 @@ def zero_transition(spec: LevelSpec, memory: PyTree, frames: int) -> Transition:
         available=zeros("bool", masks, spec.distribution.outputs) if masks else None,
         choice=spec.distribution.zero_choice,
         log_probability=zeros("float32"),
+        visit=Visit(count, zeros("float32")) if spec.counts_visits else None,
         **dict.fromkeys(("first", "last", "valid"), flag),
         **dict.fromkeys(("episode_step", "goal"), count),
         **dict.fromkeys(("reached", "failed", "met"), flags),

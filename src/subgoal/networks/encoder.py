@@ -8,6 +8,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from subgoal.networks.cells import CellLayer, is_grid
 from subgoal.networks.inputs import Inputs, InputSpec
 from subgoal.networks.layers import MLP, Convolution, Width, keys_from
 from subgoal.settings.records import about
@@ -35,9 +36,10 @@ class Encoder(eqx.Module):
 
 
 class StandardEncoder(Encoder):
-    """Convolutions for each image, then dense layers over everything."""
+    """Convolutions for each image and a layer for each grid, then dense layers over everything."""
 
     convolutions: tuple[tuple[Convolution, ...], ...]
+    cells: tuple[CellLayer | None, ...]
     dense: MLP
     size: int = eqx.field(static=True)
 
@@ -49,12 +51,25 @@ class StandardEncoder(Encoder):
         ] = ((16, 4, 4), (32, 3, 2), (32, 3, 2)),
         layers: Annotated[tuple[Width, ...], about("dense layers before the memory")] = (64,),
         normalise: Annotated[bool, about("layer normalisation in those (layer_norm)")] = True,
+        cell_features: Annotated[
+            int, about("in a grid of codes; 0 reads it flat", ge=0, le=256)
+        ] = 0,
         *,
         key: PRNGKeyArray,
     ) -> None:
         keys, stacks, features = keys_from(key), [], inputs.context
-        for part, (frames, *shape) in zip(inputs.parts, inputs.shapes, strict=True):
+        self.cells = tuple(
+            CellLayer(part, cell_features, key=next(keys))
+            if cell_features and is_grid(part)
+            else None
+            for part in inputs.parts
+        )
+        for part, cells, (frames, *shape) in zip(
+            inputs.parts, self.cells, inputs.shapes, strict=True
+        ):
             stack = []
+            if cells:
+                shape = [shape[0] * shape[1] + 1, cell_features]
             for channels, kernel, stride in convolutions if part.kind == "image" else ():
                 if kernel <= min(shape[:2]):
                     layer = Convolution(frames * shape[2], channels, kernel, stride, key=next(keys))
@@ -69,7 +84,8 @@ class StandardEncoder(Encoder):
 
     def __call__(self, inputs: Inputs) -> Float[Array, " size"]:
         features = []
-        for stack, x in zip(self.convolutions, inputs.observation, strict=True):
+        for stack, cells, x in zip(self.convolutions, self.cells, inputs.observation, strict=True):
+            x = cells(x) if cells else x
             for number, convolution in enumerate(stack):
                 x = convolution(x) if number else convolution(*jnp.unstack(x))
             features.append(x * min(1, _MOST_IMAGE_WEIGHT / x.size) if stack else x)

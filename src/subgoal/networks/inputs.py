@@ -91,4 +91,9 @@ def _one_hot(part: ArraySpec, codes: Array) -> Array:
     if not part.frequencies:
         return features
     usual = np.array(part.frequencies, "float32")
-    return (features - usual) / np.sqrt(1 + _RARE_CONTRAST * usual * (1 - usual))
+    return (features - usual) / spread_of(usual)
+
+
+def spread_of(frequencies: np.ndarray) -> np.ndarray:
+    """What divides a category's feature."""
+    return np.sqrt(1 + _RARE_CONTRAST * frequencies * (1 - frequencies))

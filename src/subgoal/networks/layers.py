@@ -77,9 +77,15 @@ class Head(eqx.Module):
     shape: tuple[int, ...] = eqx.field(static=True)
 
     def __init__(
-        self, inputs: int, widths: tuple[int, ...], shape: tuple[int, ...], *, key: PRNGKeyArray
+        self,
+        inputs: int,
+        widths: tuple[int, ...],
+        shape: tuple[int, ...],
+        layer_norm: bool = False,
+        *,
+        key: PRNGKeyArray,
     ) -> None:
-        self.hidden, self.shape = MLP(inputs, widths, key=key), shape
+        self.hidden, self.shape = MLP(inputs, widths, layer_norm, key=key), shape
         self.output = Dense(self.hidden.size, math.prod(shape), gain=0, key=key)
 
     def __call__(self, features: Float[Array, "... inputs"]) -> Array:

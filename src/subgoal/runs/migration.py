@@ -172,7 +172,7 @@ class OldTensors:
 
     def _reluctance(self, old: Callable[[str], Any], level: Level, seed: str, rows: str) -> Any:
         """What passing over a named goal will cost again, though the row has paid it already."""
-        if not level.reward.chooses_own_goal:
+        if len(level.spec.task.goals) not in level.spec.choices:
             return 0
         names = ("steps", "reliability", "practised", "largest_reward")
         progress: Any = SimpleNamespace(
@@ -182,7 +182,8 @@ class OldTensors:
             old("available"), old("teaches").argmax(-1)[..., None, None], -2
         )
         passed_over = offered[..., 0, :-1].any(axis=-1) & (old("choice") == offered.shape[-1] - 1)
-        cost = float(level.reward.schedules(progress)["reluctance"])
+        reward: Any = level.reward
+        cost = float(reward.schedules(progress)["reluctance"])
         return cost * np.roll(passed_over, 1, axis=0 if rows.endswith("/rows/") else 1)
 
 

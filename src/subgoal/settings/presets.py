@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from subgoal.errors import UsageError, unknown
 
 Changes = Mapping[str, Any]
-Trait = Literal["images", "compiled", "scripted", "places", "as published"]
+Trait = Literal["images", "compiled", "not discrete", "scripted", "places", "as published"]
 """What a task is like. `scripted` means a choice limit and a script for every goal."""
 
 DEFAULT_AGENT = "rh-ppo"
@@ -98,6 +98,21 @@ _PUBLISHED_PPO = (
     | _controller(entropy=0.0, barrier=0.0, average=1.0)
     | _controller(layers=[], head_layers=[64, 64], normalise=False)
 )
+
+_Q = (
+    {"goals.pay": "discounts", "training.period": 8}
+    | _both(learner="q-lambda", cell_features=8)
+    | _controller(gamma=0.9)
+    | _meta(gamma=0.995, sees=["observation", "choice", "goals", "passed", "memory below"])
+    | _meta(trace_length=12, batch=16, every=4, replay=20_000, replay_start=32)
+    | _meta(learning_rate=0.004, weight_decay=0.1, average=50.0, trace_decay=0.5, gap=0.0)
+    | _meta(temperature=0.05, epsilon=0.05, variety=0.3, restlessness=0.0, weight_below=0.15)
+)
+_Q_WHEN: dict[Trait, Changes] = {
+    "compiled": _controller(every=32),
+    "images": _controller(replay=50_000),
+    "not discrete": {"training.period": 32} | _controller(learner="ppo", gamma=0.97, foresight=0.0),
+}
 
 _PLAIN = {
     "goals.timeout": 0,
@@ -197,6 +212,11 @@ AGENTS = {
     "r-ppo-shaped": _stock("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
     "r-ppo-unpaid": _stock("r-ppo-shaped without the bonus", _UNPAID, _FLAT_WHEN),
     "ppo": _stock("The default without memory or hierarchy", _FEEDFORWARD, _FLAT_WHEN),
+    "rh-q": _stock("Two recurrent levels, Q(λ) from replay, with counts to explore", _Q, _Q_WHEN),
+    "h-q": _stock(
+        "rh-q without memory", _Q | _both(memory="none", sees=["observation", "goals"]), _Q_WHEN
+    ),
+    "r-q": _stock("rh-q without hierarchy", _Q | {"goals.hierarchy": False}, _Q_WHEN),
     "ppo-published": _stock("PPO with the loss and settings of Schulman (2017)", _PUBLISHED_PPO),
     "rh-reinforce": _stock(
         "The paper: a GRU meta-controller, REINFORCE",

@@ -112,8 +112,7 @@ def update(
     trace = learner.recall(state, trace, for_learner)
     batch = relabel(trace, spec, settings.gamma, settings.semi_markov, learner.all_goals)
 
-    _, reward, others = level.reward(None, batch, progress)
-    batch = dataclasses.replace(batch, reward=reward)
+    batch, others = level.reward.pay(batch, progress)
     if shaping := settings.shaping:
         kept, reward, own = shaping(state.reward_state.tree, batch, progress)
         if jnp.shape(reward) != batch.reward.shape:

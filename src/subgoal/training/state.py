@@ -10,8 +10,10 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from subgoal.agents.carry import Carry, LevelCarry, zero_carry
 from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.learners.buffer import ReplayBuffer
+from subgoal.learners.events import EventIndex
 from subgoal.learners.learner import Learner, TrainState
-from subgoal.learners.spec import Progress
+from subgoal.learners.samplers import EventReplay
+from subgoal.learners.spec import Averages, Progress
 from subgoal.learners.transition import zero_transition
 from subgoal.networks.layers import keys_from
 from subgoal.networks.network import Network
@@ -108,9 +110,12 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
         spec, frames = level.spec, level.spec.inputs.frames if level.spec.height else 1
         one = zero_transition(spec, held.memory if level.learner.stored_states else None, frames)
         capacity = level.sampler.capacity(spec)
-        return ReplayBuffer.shapes(one, capacity, spec.envs) if level.learns else None
+        events = EventIndex.shapes(spec) if isinstance(level.sampler, EventReplay) else None
+        return ReplayBuffer.shapes(one, capacity, spec.envs, events) if level.learns else None
 
     buffers = tuple(map(buffer, agent.levels, carry.levels, strict=True))
-    progress = Progress(count, count, number, number, number, count)
+    each = zeros("float32", len(agent.task.rewards))
+    averages = Averages(each, each, number, number) if agent.goals.pay == "discounts" else None
+    progress = Progress(count, count, number, number, number, count, averages=averages)
     experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
     return shapes_of(State(states, experience, envs))
