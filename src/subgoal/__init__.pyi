@@ -52,6 +52,13 @@ from .learners.learner import (
 from .learners.policy_gradient import ActorCritic as ActorCritic, Reinforce as Reinforce
 from .learners.popart import PopArt as PopArt
 from .learners.ppo import PPO as PPO, PPOState as PPOState, Targets as Targets
+from .learners.q_lambda import QLambda as QLambda
+from .learners.events import EventIndex as EventIndex
+from .learners.learner import Hints as Hints
+from .learners.samplers import EventReplay as EventReplay
+from .learners.spec import Averages as Averages
+from .learners.transition import Events as Events
+from .learners.visits import Visit as Visit
 from .learners.q_learning import QLearning as QLearning
 from .learners.returns import gae as gae, td_errors as td_errors
 from .learners.rewards import GoalReward as GoalReward, Reward as Reward

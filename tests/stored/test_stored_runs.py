@@ -93,7 +93,7 @@ def test_stored_experience_pays_and_teaches_as_it_did(name):
             for field in ("reward", "discount", "teaches")
         )
         batch = batch_of(level, jax.device_put(buffer).trace(envs, numbers, 1))
-        paid, mask = level.reward(None, batch, experience.progress)[1], teaches[:-1]
+        paid, mask = level.reward.pay(batch, experience.progress)[0].reward, teaches[:-1]
         assert mask.any()
         np.testing.assert_array_equal(batch.loss_mask, mask)
         np.testing.assert_allclose(paid[mask], reward[1:][mask], atol=1e-6)

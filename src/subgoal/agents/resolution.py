@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from subgoal.agents.settings import SLOTS, Settings, build_settings, override, readers_of
+from subgoal.agents.settings import PAYS, SLOTS, Settings, build_settings, override, readers_of
 from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError, unknown
 from subgoal.settings.parsing import is_stand_in, stored_form
@@ -164,6 +164,7 @@ def _refuse_unread(agent: str, settings: Settings, keys: Sequence[str]) -> None:
             )
         if section != "task" and key not in settings.values:
             slot = f"{section}.{'encoder' if 'standard' in readers_of(key) else 'learner'}"
+            slot = "goals.pay" if PAYS.keys() & readers_of(key) else slot
             raise UsageError(
                 f"{key} has no effect: it is read by {' and '.join(readers_of(key))}, and {slot} "
                 f"is {stored_form(slot, settings.values[slot])}. Remove it, or choose another "

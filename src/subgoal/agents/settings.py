@@ -68,9 +68,9 @@ class GoalSettings(Component):
     pay: Annotated[
         Literal["bonus", "discounts"], about("what steers the levels beside their rewards")
     ] = "bonus"
-    mishap: Annotated[float, about("discounts: a mishap takes this off a log value", ge=0)] = 0.5
-    per_choice: Annotated[float, about("discounts: for each goal chosen", gt=0, le=1)] = 0.8
-    hurry: Annotated[float, about("discounts: weight of the risk of the time limit", ge=0)] = 4.0
+    mishap: Annotated[float, about("what a mishap takes off a log value", ge=0)] = 0.5
+    per_choice: Annotated[float, about("a discount for each goal chosen", gt=0, le=1)] = 0.8
+    hurry: Annotated[float, about("how far the time limit discounts", ge=0)] = 4.0
     reluctance: Annotated[float, about("its cost while a named goal is on offer", ge=0)] = 0.01
     offer_held: Annotated[bool, about("offer a goal that already holds")] = False
     bonus: Annotated[float, about("paid when a goal is first met in an episode", ge=0)] = 0.5
@@ -131,6 +131,17 @@ SLOTS = {
     "encoder": Slot(Encoder, {"standard": StandardEncoder}, sizes=1),
     "memory": Slot(Memory, {"gru": GRU, "lstm": LSTM, "none": None}, "memory_", sizes=2),
 }
+PAYS = {
+    "bonus": (
+        "goals.bonus",
+        "goals.fade",
+        "goals.ease_costs",
+        "goals.reluctance",
+        "controller.costs",
+    ),
+    "discounts": ("goals.mishap", "goals.per_choice", "goals.hurry"),
+}
+"""The settings that only one value of `goals.pay` reads."""
 _SECTIONS = dict(list(Settings.__annotations__.items())[:5])
 
 
@@ -166,9 +177,9 @@ def _names(kind: Any, slot: Slot) -> set[str]:
 
 
 def readers_of(key: str) -> list[str]:
-    """The stock components that have this setting."""
+    """The stock components, or the ways to pay, that have this setting."""
     section, _, name = key.partition(".")
-    return [
+    return [pay for pay in PAYS if key in PAYS[pay]] + [
         word
         for slot in (SLOTS.values() if section in ("meta", "controller") else ())
         for word in slot.stock
@@ -203,6 +214,8 @@ def build_settings(given: Mapping[str, Any]) -> Settings:
         own = read(record, f"{section}.")
         own |= {name: component(f"{section}.{name}", SLOTS[name]) for name in SLOTS if name in own}
         records.append(record(**own))
+    for key in (key for pay in PAYS if pay != values["goals.pay"] for key in PAYS[pay]):
+        del values[key], declarations[key]
     for key in given:
         if not (key in values or key.startswith("task.") or readers_of(key)):
             raise unknown_setting(key, declarations)

@@ -44,10 +44,11 @@ def cast_for(agent: Agent, spec: TaskSpec, changes: Mapping[str, Any]) -> Cast:
 
     if hierarchy:
         sees = [seen for seen in settings.controller.sees if seen != "goals"]
-        blind = {"goals.bonus": 0.0, "goals.ease_costs": False, "controller.sees": sees}
+        bonus = settings.goals.pay == "bonus"
+        unpaid = {"goals.bonus": 0.0, "goals.ease_costs": False} if bonus else {}
         add("flat-shaped", "whole", {"goals.hierarchy": False, "controller.kind": "learned"})
-        add("flat", "flat-shaped", blind)
-        if settings.goals.bonus:
+        add("flat", "flat-shaped", unpaid | {"controller.sees": sees})
+        if bonus and settings.goals.bonus:
             add("flat-unpaid", "flat-shaped", {"goals.bonus": 0.0})
         if settings.meta.memory or settings.controller.memory:
             add("no-memory", "whole", {})

@@ -1,0 +1,129 @@
+"""Q(λ): its targets, its replay, its counts, and what it learns."""
+
+import dataclasses
+
+import gymnasium as gym
+import jax
+import numpy as np
+import pytest
+from agents import scripted
+from agents.scripted import step
+from probes import Line, Treadmill, batch_of, build, fork_task, slow, stored_state, train
+
+from subgoal import Batch, Goal, Task, Transition
+from subgoal.learners.q_lambda import lambda_targets
+from subgoal.learners.visits import key_of
+from subgoal.networks.trees import zeros_like
+from subgoal.tasks.spec import ArraySpec
+
+
+def test_only_the_pursued_goal_looks_past_a_choice_that_is_not_its_best():
+    # Both goals have the same values. The second step takes the worse choice, and is paid 8.
+    q = np.float32([[1, 0], [2, 1], [4, 0]])[:, None, None].repeat(2, axis=2)
+    trace = Transition(*[None] * len(Transition._fields))._replace(
+        choice=np.array([[0], [1], [0]]), goal=np.zeros((3, 1), int)
+    )
+    reward = np.float32([0, 8])[:, None, None].repeat(2, axis=2)
+    batch = Batch(trace, reward, np.full_like(reward, 0.5), reward >= 0, None)
+    targets = lambda_targets(q, batch, decay=0.5, gap=0.25)[:, 0]
+    assert targets[1].tolist() == [8 + 0.5 * 4 - 0.25 * (2 - 1)] * 2
+    assert targets[0].tolist() == [0.5 * (0.5 * 2 + 0.5 * 10), 0.5 * 2]
+
+
+def test_observations_get_keys_of_their_own_unless_their_numbers_are_near():
+    cells, numbers = ArraySpec((), "categories", (2,), "int32"), ArraySpec((), "numbers", (1,), "f")
+    grid = np.indices((20, 20)).reshape(2, -1).T
+    assert len(set(jax.vmap(lambda cell: key_of((cells,), (cell,)))(grid).tolist())) > 395
+    near, nearer, far = (key_of((numbers,), (np.float32([x]),)) for x in (1.0, 1.05, 1.5))
+    assert near == nearer != far
+
+
+def test_greedy_play_tries_something_else_where_it_is_stuck_and_forgets_at_an_episodes_end():
+    agent, _ = build(Task(Line), "r-q", {"controller.restlessness": 99.0})
+    steps = [step(0), step(0), step(0), step(0), step(1), step(0, truncated=True), step(0)]
+    decisions, carries = scripted.play(agent, steps, [])
+    assert sorted(int(carry.action.choice) for carry in carries[:4]) == [0, 0, 1, 1]
+    assert [each.transitions[0].visit.novelty for each in decisions] == [1, 0, 0, 0, 1, 0, 1]
+
+
+@pytest.fixture(scope="module")
+def one_reward_in_600_steps():
+    settings = {"training.envs": 1, "controller.batch": 400, "controller.trace_length": 4}
+    agent, driver = build(Task(Line), "r-q", settings | {"controller.replay": 1000})
+    decisions, _ = scripted.play(agent, [step(n == 100, reward=n == 100) for n in range(600)], [])
+    buffer, append = (
+        zeros_like(driver.shapes.experience.buffers[0]),
+        jax.jit(lambda b, *new: b.append(*new)),
+    )
+    for decision in decisions:
+        new = jax.tree.map(lambda leaf: leaf[None], decision.transitions[0])
+        buffer = append(buffer, new, np.ones(1, bool))
+    return agent.levels[0], buffer
+
+
+def sample(level, buffer, cursor=0):
+    return jax.jit(lambda *given: level.sampler.sample(*given, level.spec, jax.random.key(0)))(
+        buffer, np.int32([cursor])
+    )
+
+
+def test_a_quarter_of_traces_lead_to_the_one_reward_until_it_is_overwritten(
+    one_reward_in_600_steps,
+):
+    level, buffer = one_reward_in_600_steps
+    starts = sample(level, buffer)[0].episode_step[0]
+    assert set(starts[:100].tolist()) == set(range(92, 100))
+    assert np.isin(starts[100:], range(92, 100)).mean() < 0.05
+    wrapped = dataclasses.replace(buffer, written=buffer.written + 550)
+    assert len(set(sample(level, wrapped)[0].episode_step[0, :100].tolist())) > 30
+
+
+def test_novelty_falls_with_how_often_training_has_met_the_observation(one_reward_in_600_steps):
+    _, buffer = one_reward_in_600_steps
+    trace = buffer.trace(np.zeros(1, int), np.array([[0], [1], [100]]), 1)
+    assert trace.visit.novelty.ravel().tolist() == pytest.approx([599**-0.5, 0, 1])
+
+
+def test_an_update_is_due_for_every_16_new_steps(one_reward_in_600_steps):
+    level, buffer = one_reward_in_600_steps
+    assert sample(level, buffer, cursor=584)[1].item() == 600
+    assert level.sampler.due(buffer, np.int32([584]))
+    assert not level.sampler.due(buffer, np.int32([585]))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("driver", ["compiled", "host"])
+@pytest.mark.parametrize(("lasts", "value"), [(99, 10), (1, 1)])
+def test_truncation_bootstraps_and_termination_does_not(driver, lasts, value):
+    settings = {"training.driver": driver, "controller.memory": "none", "controller.every": 8}
+    run = train(Task(Treadmill(lasts)), "r-q", settings, steps=6000)
+    (level,), state = run.agent.levels, stored_state(run)
+    trace, _ = sample(level, jax.device_put(state.experience.buffers[0]))
+    params = state.levels[0].learner_state
+    q = level.learner.logits(params.heads, level.learner.features(params, batch_of(level, trace)))
+    unit = run.learning_metrics()["reward_unit"][-1]
+    assert q[..., 0, :].mean() * unit == pytest.approx(value, rel=0.06)
+
+
+@pytest.mark.slow
+def test_one_observation_gets_a_different_action_per_goal_and_no_unavailable_one():
+    run = train(fork_task(), "rh-q", {"goals.own_goal": False}, episodes=2000)
+    policy, allowed = run.policy(), {"allowed": [True, True, False]}
+    for goal, action in [("left", 0), ("right", 1)]:
+        policy.reset()
+        assert policy.act(np.ones(1), allowed, lambda _, goal=goal: goal, reached=[]) == action
+    assert run.metrics()["return"].max() == run.metrics()["chosen/never"].max() == 0
+
+
+@pytest.mark.parametrize(("pay", "cost"), [(0, 1), slow(1, 0), slow(0.001, 0), slow(1e25, 0)])
+def test_a_line_is_learned_under_its_named_goals_however_it_is_paid(pay, cost):
+    goals = [Goal(f"cell {n}", lambda cell, _, n=n: cell == n) for n in (2, 4)]
+    paid = Task(lambda: gym.wrappers.TransformReward(Line(), lambda r: pay * r - cost), goals)
+    episode = train(paid, "rh-q", steps=4000).rollout()
+    assert [(each.goal, each.moves) for each in episode.options] == [("cell 2", 2), ("cell 4", 2)]
+
+
+@pytest.mark.slow
+def test_errands_are_learned_in_200k_steps():
+    (result,) = train("errands", "rh-q", {"run.evaluation_episodes": 300}).summary.seeds
+    assert result.success > 0.9
