@@ -44,8 +44,11 @@ from .analysis.solving.solver import Solution as Solution, solve as solve
 from .errors import SubgoalError as SubgoalError, TaskError as TaskError, UsageError as UsageError
 from .learners.batch import Batch as Batch
 from .learners.buffer import ReplayBuffer as ReplayBuffer
+from .learners.discounts import Discounts as Discounts
+from .learners.events import EventIndex as EventIndex
 from .learners.learner import (
     Heads as Heads,
+    Hints as Hints,
     Learner as Learner,
     TrainState as TrainState,
 )
@@ -53,19 +56,19 @@ from .learners.policy_gradient import ActorCritic as ActorCritic, Reinforce as R
 from .learners.popart import PopArt as PopArt
 from .learners.ppo import PPO as PPO, PPOState as PPOState, Targets as Targets
 from .learners.q_lambda import QLambda as QLambda
-from .learners.events import EventIndex as EventIndex
-from .learners.learner import Hints as Hints
-from .learners.samplers import EventReplay as EventReplay
-from .learners.spec import Averages as Averages
-from .learners.transition import Events as Events
-from .learners.visits import Visit as Visit
 from .learners.q_learning import QLearning as QLearning
 from .learners.returns import gae as gae, td_errors as td_errors
 from .learners.rewards import GoalReward as GoalReward, Reward as Reward
-from .learners.samplers import Episodes as Episodes, Replay as Replay, Rollouts as Rollouts
+from .learners.samplers import (
+    Episodes as Episodes,
+    EventReplay as EventReplay,
+    Replay as Replay,
+    Rollouts as Rollouts,
+)
 from .learners.self_imitation import Highlights as Highlights
-from .learners.spec import LevelSpec as LevelSpec, Progress as Progress
-from .learners.transition import Feedback as Feedback, Transition as Transition
+from .learners.spec import Averages as Averages, LevelSpec as LevelSpec, Progress as Progress
+from .learners.transition import Events as Events, Feedback as Feedback, Transition as Transition
+from .learners.visits import Visit as Visit
 from .networks.distributions import (
     Categorical as Categorical,
     Gaussian as Gaussian,
