@@ -1,5 +1,7 @@
 """An agent, resolved for a task: its stack of levels, with their settings and sizes. No weights."""
 
+import dataclasses
+
 import equinox as eqx
 import jax
 import numpy as np
@@ -11,7 +13,7 @@ from subgoal.errors import UsageError, unknown
 from subgoal.learners.discounts import Discounts
 from subgoal.learners.learner import Learner, TrainState
 from subgoal.learners.rewards import GoalReward
-from subgoal.learners.samplers import Sampler
+from subgoal.learners.samplers import EventReplay, Sampler
 from subgoal.learners.spec import LevelSpec
 from subgoal.networks.distributions import Categorical, over_actions
 from subgoal.networks.inputs import InputSpec
@@ -131,6 +133,7 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     training, rules, names = settings.training, settings.goals, task.goal_names
     scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
     learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
+    picks_discrete_actions = not lower and task.actions.kind == "discrete"
     spec = LevelSpec(
         task=task,
         height=len(lower),
@@ -141,11 +144,11 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         envs=training.envs,
         period=training.period,
         longest_episode=(bool(lower) and task.choice_limit) or training.max_steps,
-        records_events=rules.pay == "discounts"
-        or "passed" in own.sees
-        or own.learner.counts_visits,
-        counts_visits=own.learner.counts_visits and learns and not lower,
+        counts_visits=own.learner.counts_visits and learns and picks_discrete_actions,
     )
+    needs_events = spec.counts_visits or isinstance(own.learner.sampler(spec), EventReplay)
+    if needs_events or rules.pay == "discounts" or "passed" in own.sees:
+        spec = dataclasses.replace(spec, records_events=True)
     if own.reward not in task.rewards:
         raise unknown(f"{section}.reward", own.reward, task.rewards)
     if learns:

@@ -81,7 +81,7 @@ class Learner(Component):
     stochastic: ClassVar[bool] = True
     """Whether `logits` are a distribution, whose samples may earn more than its mode."""
     counts_visits: ClassVar[bool] = False
-    """Whether a controller counts what it has seen and tried, for `Hints` and for novelty."""
+    """Whether a controller of `Discrete` actions counts what it has seen and tried."""
 
     def sampler(self, spec: LevelSpec) -> Sampler:
         """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level with this `spec`."""
