@@ -102,7 +102,7 @@ def test_truncation_bootstraps_and_termination_does_not(driver, lasts, value):
     params = state.levels[0].learner_state
     q = level.learner.logits(params.heads, level.learner.features(params, batch_of(level, trace)))
     unit = run.learning_metrics()["reward_unit"][-1]
-    assert q[trace.valid].mean() * unit == pytest.approx(value, rel=0.06)
+    assert q[trace.valid, 0].mean() * unit == pytest.approx(value, rel=0.06)
 
 
 @pytest.mark.slow
