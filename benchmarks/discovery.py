@@ -55,7 +55,7 @@ def measure(name, seeds):
     case, ours, flat = CASES[name], [], []
     for seed in seeds:
         found = subgoal.discover(case.task, seed=seed)
-        ours.append(found.steps + steps_to_solve(case, "rh-ppo", seed, found.goals or None))
+        ours.append(found.steps + steps_to_solve(case, "default", seed, found.goals or None))
         flat.append(steps_to_solve(case, "r-ppo", seed))
         print(f"{name}, seed {seed}: {len(found.goals)} goals, {ours[-1]:,} against {flat[-1]:,}")
     bound = "over " if math.isinf(statistics.median(flat)) else ""

@@ -1,13 +1,14 @@
 """How many steps an agent needs until its greedy play succeeds often enough.
 
-python benchmarks/steps_to_solve.py errands office --agent rh-q --seeds 5
+python benchmarks/steps_to_solve.py errands office --seeds 5
 
-Training pauses when a short evaluation reaches the wanted success. A seed has solved the task if
-200 further episodes agree, and otherwise it trains on.
+Training pauses when a short evaluation reaches the wanted success or return. A seed has solved the
+task if 200 further episodes agree, and otherwise it trains on.
 """
 
 import argparse
 import json
+import random
 import tempfile
 import time
 from pathlib import Path
@@ -20,15 +21,20 @@ HERE = Path(__file__).parent
 
 class Row(NamedTuple):
     task: str
-    success: float
+    wanted: float
     budget: int
     every: int
     """Steps between short evaluations."""
     settings: tuple = ()
+    measure: str = "success"
 
 
 def hard(name, *rest):
     return Row(f"{HERE}/minigrid_hard.py:{name}", *rest)
+
+
+def public(name, *rest):
+    return Row(f"{HERE.parent}/examples/{name}", *rest, measure="mean_return")
 
 
 ROWS = {
@@ -37,6 +43,17 @@ ROWS = {
     "craft": Row("craft", 0.95, 1_000_000, 50_000),
     "crafting": Row("crafting", 0.95, 200_000, 10_000),
     "cued": Row("gridworld", 0.9, 2_000_000, 100_000, (("task.cued", True), ("task.goals", 3))),
+    "gridworld": Row("gridworld", 0.95, 1_000_000, 50_000),
+    "corridor": Row("corridor", 0.95, 100_000, 2_000, (("controller.kind", "learned"),)),
+    "montezuma": Row("montezuma", 0.95, 500_000, 50_000),
+    "doorkey-5": public("doorkey.py:small", 0.9, 50_000, 2_000),
+    "doorkey-8": public("doorkey.py:task", 0.9, 200_000, 4_000),
+    "unlock": public("minigrid_tasks.py:unlock", 0.9, 50_000, 2_000),
+    "key-corridor-1": public("minigrid_tasks.py:key_corridor", 0.9, 50_000, 2_000),
+    "key-corridor-3": public("minigrid_tasks.py:key_corridor_large", 0.8, 250_000, 5_000),
+    "red-blue-doors": public("minigrid_tasks.py:red_blue_doors", 0.9, 200_000, 2_000),
+    "memory-public": public("minigrid_tasks.py:memory", 0.9, 400_000, 5_000),
+    "taxi": public("taxi.py:task", 0, 300_000, 4_000),
     "memory-7": hard("memory_7", 0.95, 100_000, 10_000),
     "memory-13": hard("memory_13", 0.95, 300_000, 20_000),
     "memory-17": hard("memory_17", 0.95, 1_000_000, 40_000),
@@ -50,14 +67,36 @@ ROWS = {
     },
     **{
         name: Row(f"{HERE}/rewards.py:{name}", 0.95, 60_000, 2_000)
-        for name in ("plain", "tiny", "huge", "only_costs", "pit", "useless_goals")
+        for name in ("plain", "tiny", "huge", "only_costs", "pit", "decoy", "useless_goals")
     },
 }
 
 
-def solve(row, agent, seed, budget, changes):
+def steered(run, tries=100):
+    """How often the controller gets from the start to a named goal that is drawn at random."""
+    policy, env, generator, arrivals = run.policy(), run.task.make_env(), random.Random(0), 0
+
+    def draw(choice):
+        return generator.choice([goal for goal in choice.offered if goal != "(task)"])
+
+    for seed in range(tries):
+        observation, info = env.reset(seed=seed)
+        policy.reset()
+        action, ending, over = policy.act(observation, info, draw), None, False
+        while not (ending or over):
+            observation, _, terminated, truncated, info = env.step(action)
+            action, over = policy.act(observation, info), terminated or truncated
+            ending = policy.choices and policy.choices[-1].ending
+        arrivals += ending == "reached"
+    return arrivals / tries
+
+
+def solve(row, agent, seed, budget, changes, steer=False):
+    def score(evaluation):
+        return getattr(evaluation, row.measure)
+
     def hopeful(status):
-        return bool(status.evaluation) and status.evaluation.success >= row.success
+        return bool(status.evaluation) and score(status.evaluation) >= row.wanted
 
     marks = {"run.evaluations": budget // row.every, "run.evaluation_episodes": 200}
     settings, began = dict(row.settings) | marks | changes, time.monotonic()
@@ -66,31 +105,36 @@ def solve(row, agent, seed, budget, changes):
             given = {"steps": budget, "seed": seed, "settings": settings, "out": folder}
             run = subgoal.train(row.task, agent, callback=hopeful, progress=False, **given)
             (result,) = run.summary.seeds
-            if (solved := result.success >= row.success) or result.steps >= budget:
+            if (solved := score(result) >= row.wanted) or result.steps >= budget:
                 break
-    moves = {goal.goal: goal.chosen * (goal.moves or 0) for goal in result.goals if goal.level == 1}
+        seconds = round(time.monotonic() - began)
+        steering = {"steered": steered(run)} if steer else {}
+    times = {goal.goal: goal.met * (1 + (goal.repeats or 0)) for goal in result.goals}
+    unasked = sum(times[goal.goal] * (goal.unasked or 0) for goal in result.goals)
     return {
         "solved": solved,
         "steps": result.steps,
-        "success": result.success,
-        "named": round(1 - moves.get("(task)", result.length) / result.length, 3),
-        "seconds": round(time.monotonic() - began),
-    }
+        "score": round(score(result), 3),
+        "named": round(result.named_moves, 3),
+        "unasked": round(unasked / (sum(times.values()) or 1), 3),
+        "seconds": seconds,
+    } | steering
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="+", choices=ROWS)
-    parser.add_argument("--agent", default="rh-q")
+    parser.add_argument("--agent", default="default")
     parser.add_argument("--seed", type=int, default=0, help="the first")
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--steps", type=int, help="in place of each row's budget")
     parser.add_argument("--set", type=json.loads, default={}, help="settings, as JSON")
+    parser.add_argument("--steer", action="store_true", help="also try the goals one by one")
     options = parser.parse_args()
     for name in options.rows:
         for seed in range(options.seed, options.seed + options.seeds):
             budget = options.steps or ROWS[name].budget
-            found = solve(ROWS[name], options.agent, seed, budget, options.set)
+            found = solve(ROWS[name], options.agent, seed, budget, options.set, options.steer)
             print(
                 json.dumps({"row": name, "agent": options.agent, "seed": seed} | found), flush=True
             )

@@ -36,7 +36,7 @@ def test_no_agent_without_memory_beats_the_best_such_policy(task, agent):
     assert subgoal.find_clash(subgoal.explain(run).trajectories) is None
 
 
-@pytest.mark.parametrize("agent", ["rh-ppo", "rh-reinforce"])
+@pytest.mark.parametrize("agent", ["default", "rh-reinforce"])
 def test_the_corridor_is_solved_with_a_learned_controller(agent):
     run = subgoal.train("corridor", agent, seeds=3, settings={"controller.kind": "learned"})
     assert [seed.mean_return for seed in run.summary.seeds] == [1, 1, 1]

@@ -20,7 +20,7 @@ class Job:
     """In each evaluation."""
     metric: str = "return"
     threshold: float = 0.0
-    agent: str = "rh-ppo"
+    agent: str = "default"
     settings: dict = field(default_factory=dict)
     """Changes to the contestant's own settings."""
 

@@ -16,7 +16,7 @@ _CHANGES = {
 
 
 def _is_progress(line):
-    return " rh-ppo: " in line
+    return " rh-ppo: " in line or " rh-q: " in line
 
 
 def _lines(track, name, task):

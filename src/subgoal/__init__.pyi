@@ -58,14 +58,13 @@ from .learners.ppo import PPO as PPO, PPOState as PPOState, Targets as Targets
 from .learners.q_lambda import QLambda as QLambda
 from .learners.q_learning import QLearning as QLearning
 from .learners.returns import gae as gae, td_errors as td_errors
-from .learners.rewards import GoalReward as GoalReward, Reward as Reward
+from .learners.rewards import PlainPay as PlainPay, Reward as Reward
 from .learners.samplers import (
     Episodes as Episodes,
     EventReplay as EventReplay,
     Replay as Replay,
     Rollouts as Rollouts,
 )
-from .learners.self_imitation import Highlights as Highlights
 from .learners.spec import Averages as Averages, LevelSpec as LevelSpec, Progress as Progress
 from .learners.transition import Events as Events, Feedback as Feedback, Transition as Transition
 from .learners.visits import Visit as Visit
@@ -79,6 +78,7 @@ from .networks.inputs import Inputs as Inputs, InputSpec as InputSpec
 from .networks.layers import MLP as MLP, Dense as Dense, Head as Head
 from .networks.memory import GRU as GRU, LSTM as LSTM, Memory as Memory
 from .networks.network import Network as Network
+from .networks.q_head import QHead as QHead
 from .reports.animation import watch as watch
 from .runs.check import Check as Check, Firing as Firing, GivenRoute as GivenRoute, check as check
 from .runs.discovery import Discovery as Discovery, discover as discover

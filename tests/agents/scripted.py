@@ -10,8 +10,7 @@ from subgoal.agents.timestep import TimeStep
 from subgoal.learners.spec import Progress
 from subgoal.training.state import new_train_states, params_of
 
-EARLY = Progress(0, 0, 0.0, 0.0, 1.0, 0)
-LATE = EARLY._replace(practised=1e6)
+EARLY = Progress(0, 0, 1.0, 0)
 
 
 def step(
@@ -50,7 +49,7 @@ def play(agent, steps, orders):
     return [decision for decision, _ in played], [carry for _, carry in played]
 
 
-def learned(agent, decisions, height, progress=LATE):
+def learned(agent, decisions, height, progress=EARLY):
     """The rewards, discounts and loss mask of a level's steps, each by step and goal."""
     written = [each.transitions[height] for each in decisions if each.written[height]]
     level = agent.levels[height]

@@ -4,12 +4,11 @@ import jax
 import numpy as np
 import pytest
 from agents import scripted
-from agents.scripted import EARLY, LATE, learned, step
+from agents.scripted import EARLY, learned, step
 from probes import Line, build
 
 from subgoal import Goal, Task
 from subgoal.agents.options import Ending
-from subgoal.learners.spec import Progress
 
 A, B, OWN = range(3)
 CONTROLLER, META = range(2)
@@ -73,72 +72,23 @@ def test_the_controller_feels_costs_but_not_gains_on_the_way_to_a_goal():
     assert learned(agent, decisions, CONTROLLER)[0].tolist() == [[-0.5, -0.5, -0.5], [0, 0, 0.5]]
 
 
-def test_a_goal_earns_its_bonus_once_and_not_by_losing():
-    again = [
-        step(),
-        step(reached=[A]),
-        step(),
-        step(reached=[A]),
-        step(reached=[B], terminated=True),
-    ]
-    decisions, carries = play(agent := agent_for(), again)
-    assert learned(agent, decisions, CONTROLLER, EARLY)[0][:, OWN].tolist() == [0.5, 0, 0, 0]
+def test_a_goal_is_counted_each_time_that_it_comes_to_hold():
+    holding = [(), [A], [A], (), [A], [B]]
+    _, carries = play(agent_for(), [step(reached=goals) for goals in holding])
     assert carries[-1].statistics.counts[1].tolist() == [2, 1, 0]
 
 
 def test_what_is_recorded_does_not_depend_on_how_it_will_be_paid():
     steps = [step(), step(1, -1), step(2, reached=[A]), step(3, 2, terminated=True)]
-    other = {
-        "goals.bonus": 3.0,
-        "goals.reluctance": 0.5,
-        "controller.costs": 7.0,
-        "controller.gamma": 0.1,
-    }
+    other = {"controller.costs": 7.0, "controller.gamma": 0.1}
     usual, changed = (play(agent_for(settings=each), steps)[0] for each in ({}, other))
     assert jax.tree.all(jax.tree.map(np.array_equal, usual, changed))
 
 
-def test_the_same_transitions_pay_less_once_the_bonus_has_faded_and_costs_have_come_in():
-    decisions, _ = play(agent := agent_for(), [step(), step(1, -1), step(2, reached=[A])])
-    early, late = (learned(agent, decisions, META, when)[0].item() for when in (EARLY, LATE))
-    assert (early, late) == pytest.approx((-0.001 + 0.9 * 0.5, -1))
-
-
-def test_going_back_to_a_goal_and_passing_over_a_named_one_each_cost_a_little():
-    steps = [step(), step(reached=[A]), step(reached=[A]), step(terminated=True)]
-    decisions, _ = scripted.play(agent := agent_for(), steps, [[A, A, OWN]])
-    reward, _, _ = learned(agent, decisions, META, EARLY._replace(reliability=1.0))
-    assert reward.ravel() == pytest.approx([0.5, -0.2 * 0.5, -0.01])
-
-
-def test_rewards_that_could_be_luck_hardly_fade_the_bonus():
-    lucky = sure = Progress(0, 0, 0.0, 0.0, 0.0, 0)
-    both = np.ones(2, bool)
-    for _ in range(300):
-        lucky = lucky.after(both, both, np.array([True, False]), np.ones(2))
-        sure = sure.after(both, both, both, np.ones(2))
-    assert lucky.practised < 300 / 2**5 < 450 < sure.practised < 600
-
-
-def test_in_the_end_the_bonus_is_gone_costs_are_whole_and_only_reluctance_stays():
-    agent = agent_for()
-    early, late = (
-        agent.levels[META].reward.schedules(Progress(0, n, 1.0, n, 20.0, 0)) for n in (0, 3000)
-    )
-    assert (early["bonus"], early["cost_weight"]) == pytest.approx((10, 0.001))
-    assert (late["bonus"], late["cost_weight"]) == pytest.approx((0, 1), abs=1e-6)
-    assert late["reluctance"] == pytest.approx(20 * agent.goals.reluctance) != 0
-
-
-@pytest.mark.parametrize(
-    ("settings", "expected"),
-    [({"goals.bonus": 0}, (0, 0.001)), ({"goals.ease_costs": False}, (10, 1))],
-)
-def test_the_bonus_and_the_easing_of_costs_turn_off_apart(settings, expected):
-    early = (
-        agent_for(settings=settings).levels[META].reward.schedules(Progress(0, 0, 1.0, 0, 20.0, 0))
-    )
-    assert (early["bonus"], early["cost_weight"]) == pytest.approx(expected)
+def test_costs_on_the_way_to_a_goal_are_shares_of_the_largest_reward_so_far():
+    decisions, _ = play(agent := agent_for(), [step(), step(reward=-1)])
+    paid = learned(agent, decisions, CONTROLLER, EARLY._replace(largest_reward=20.0))[0]
+    assert paid[0].tolist() == pytest.approx([-0.05, -0.05, -1])
 
 
 @pytest.mark.parametrize("forgets", [True, False])

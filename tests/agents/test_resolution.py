@@ -1,9 +1,11 @@
+import dataclasses
+
 import msgspec
 import pytest
 from hypothesis import given, strategies as st
 
 import subgoal
-from subgoal.agents.resolution import as_tables, resolve
+from subgoal.agents.resolution import as_tables, for_task, resolve
 from subgoal.agents.settings import build_settings
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import flatten, parse_assignment, read_toml
@@ -42,7 +44,10 @@ def specs():
         ("gridworld", "rh-ppo", {"meta.reward": "extrinsc"}, "Did you mean 'extrinsic'"),
         ("gridworld", "drqn", {"controller.trace_length": 51}, "no episode is longer than 50"),
         ("gridworld", "drqn", {"controller.warm_up": 8}, "leaves nothing"),
-        ("Pendulum-v1", "dqn", {}, "Q-learning needs Discrete actions"),
+        ("Pendulum-v1", "dqn", {}, "q needs Discrete actions"),
+        ("gridworld", "default", {"goals.bonus": 0.2}, "no longer exists, so remove it. No agent"),
+        ("gridworld", "rh-ppo", {"meta.highlights": 8}, "no longer exists.*near_events"),
+        ("gridworld", "default", {"meta.entropy": 0.1}, "read by .*ppo"),
         ("Pendulum-v1", "ppo", {"training.driver": "compiled"}, "written in JAX"),
     ],
 )
@@ -76,13 +81,27 @@ def test_any_value_is_used_or_refused_by_name(specs, key, value):
 
 
 def test_the_controls_differ_from_the_default_only_in_what_they_lack(specs):
-    default, flat = (resolve(a, specs["gridworld"], {}) for a in ("rh-ppo", "r-ppo-shaped"))
+    default, flat = (resolve(a, specs["gridworld"], {}) for a in ("default", "r-ppo-shaped"))
     assert flat.controller == default.controller
-    assert (flat.training, flat.goals.bonus) == (default.training, default.goals.bonus)
-    forgetful = resolve("h-ppo", specs["gridworld"], {})
+    assert flat.training == default.training
+    assert dataclasses.replace(flat.goals, hierarchy=True) == default.goals
+    forgetful = resolve("h-q", specs["gridworld"], {})
     for level in (forgetful.meta, forgetful.controller):
         assert level.memory is None
         assert "choice" not in level.sees
+
+
+@pytest.mark.parametrize(
+    ("task", "changes", "agent"),
+    [
+        ("gridworld", {}, "rh-q"),
+        ("corridor", {"controller.kind": "learned"}, "rh-q"),
+        ("corridor", {}, "rh-ppo"),
+        ("Pendulum-v1", {}, "rh-ppo"),
+    ],
+)
+def test_the_default_is_rh_q_where_there_are_goals_to_learn(specs, task, changes, agent):
+    assert for_task(AGENTS["default"], specs[task], changes).name == agent
 
 
 def test_a_file_saved_by_notepad_reads_like_any_other(tmp_path):

@@ -70,7 +70,7 @@ def test_an_option_keeps_its_reward_if_it_did_what_its_name_says(
 @pytest.mark.parametrize("cuts", [0, 2])
 def test_time_counts_for_more_while_episodes_run_out_of_it(cuts):
     _, discount = paid([step(), step(), step(reached=[A])], [A, B], META, cuts=cuts)
-    assert discount.item() == pytest.approx(0.8 * 0.5**2 * np.exp(-4 * 2 * cuts / 100))
+    assert discount.item() == pytest.approx(0.9 * 0.5**2 * np.exp(-4 * 2 * cuts / 100))
 
 
 def test_the_usual_reward_is_the_median_over_environments_that_moved():
@@ -82,7 +82,9 @@ def test_the_usual_reward_is_the_median_over_environments_that_moved():
     assert after.after(2, 0 * moves, over, cut, 0 * rewards).usual == -1
 
 
-@pytest.mark.parametrize(("agent", "key"), [("rh-q", "goals.bonus"), ("rh-ppo", "goals.hurry")])
+@pytest.mark.parametrize(
+    ("agent", "key"), [("rh-q", "controller.costs"), ("rh-ppo", "goals.hurry")]
+)
 def test_a_setting_of_the_other_way_to_pay_is_refused(agent, key):
     with pytest.raises(UsageError, match=f"{key} has no effect.*goals.pay is"):
         build(TASK, agent, {key: 1.0})

@@ -1,6 +1,7 @@
 """Q(λ): its targets, its replay, its counts, and what it learns."""
 
 import dataclasses
+import itertools
 
 import gymnasium as gym
 import jax
@@ -8,24 +9,37 @@ import numpy as np
 import pytest
 from agents import scripted
 from agents.scripted import step
-from probes import Line, Treadmill, batch_of, build, fork_task, slow, stored_state, train
+from probes import (
+    ROOT,
+    Line,
+    Treadmill,
+    batch_of,
+    build,
+    fork_task,
+    randomised,
+    slow,
+    stored_state,
+    train,
+)
 
-from subgoal import Batch, Goal, Task, Transition
-from subgoal.learners.q_lambda import lambda_targets
+from subgoal import Batch, Goal, Task, Transition, UsageError
+from subgoal.learners.q_lambda import _with_novelty, lambda_targets
 from subgoal.learners.visits import key_of
+from subgoal.networks.distributions import in_bins
+from subgoal.networks.q_head import QHead, values_of
 from subgoal.networks.trees import zeros_like
+from subgoal.runs.plan import make_plan
+from subgoal.tasks.actions import read_actions, to_env_action
 from subgoal.tasks.spec import ArraySpec
 
 
 def test_only_the_pursued_goal_looks_past_a_choice_that_is_not_its_best():
     # Both goals have the same values. The second step takes the worse choice, and is paid 8.
-    q = np.float32([[1, 0], [2, 1], [4, 0]])[:, None, None].repeat(2, axis=2)
-    trace = Transition(*[None] * len(Transition._fields))._replace(
-        choice=np.array([[0], [1], [0]]), goal=np.zeros((3, 1), int)
-    )
+    taken, best = np.float32([[1, 1, 4], [1, 2, 4]])[..., None, None].repeat(2, axis=3)
+    trace = Transition(*[None] * len(Transition._fields))._replace(goal=np.zeros((3, 1), int))
     reward = np.float32([0, 8])[:, None, None].repeat(2, axis=2)
     batch = Batch(trace, reward, np.full_like(reward, 0.5), reward >= 0, None)
-    targets = lambda_targets(q, batch, decay=0.5, gap=0.25)[:, 0]
+    targets = lambda_targets(taken, best, batch, decay=0.5, gap=0.25)[:, 0]
     assert targets[1].tolist() == [8 + 0.5 * 4 - 0.25 * (2 - 1)] * 2
     assert targets[0].tolist() == [0.5 * (0.5 * 2 + 0.5 * 10), 0.5 * 2]
 
@@ -127,3 +141,52 @@ def test_a_line_is_learned_under_its_named_goals_however_it_is_paid(pay, cost):
 def test_errands_are_learned_in_200k_steps():
     (result,) = train("errands", "rh-q", {"run.evaluation_episodes": 300}).summary.seeds
     assert result.success > 0.9
+
+
+NESTED = gym.spaces.Dict(a=gym.spaces.Box(2, 6, (2,)), b=gym.spaces.Discrete(2, start=5))
+
+
+def test_bins_span_a_continuous_action_and_leave_a_discrete_one_as_it_is():
+    choices = in_bins(actions := read_actions(NESTED), bins=3)
+    logits = np.float32([0, 1, 0, 0, 0, 1, 0, 1, 9])
+    action = to_env_action(actions, choice := choices.mode(logits))
+    assert (action["a"].tolist(), action["b"]) == ([4, 6], 6)
+    assert choices.embed(choice).tolist() == [0, 1, 0, 0, 0, 1, 0, 1, 0]
+
+
+def test_the_best_choice_part_by_part_is_the_best_of_all_combinations():
+    choices = in_bins(read_actions(NESTED), bins=3)
+    head, features = randomised(QHead(4, (), 1, choices, key=jax.random.key(0))), np.ones(4)
+    every = np.float32(list(itertools.product([-1, 0, 1], [-1, 0, 1], [0, 1])))
+    taken, best = head.taken_and_best(np.ones((len(every), 4)), every, None)
+    assert len(set(taken.ravel().tolist())) == 18
+    assert best[0] == pytest.approx(taken.max(), abs=1e-5)
+    assert choices.mode(head(features))[0].tolist() == every[taken.argmax()].tolist()
+    assert head(features).max() == pytest.approx(values_of(taken.max()), abs=1e-5)
+
+
+def test_actions_with_no_bound_go_to_ppo_and_are_refused_by_q_lambda():
+    def env():
+        free = gym.spaces.Box(-np.inf, np.inf, (1,))
+        return gym.wrappers.TransformAction(Line(), lambda action: int(action[0] > 0), free)
+
+    task = Task(env, [Goal("half way", lambda cell, _: cell == 2)])
+    assert make_plan(task, "default").agent.name == "rh-ppo"
+    with pytest.raises(UsageError, match="needs actions with bounds"):
+        make_plan(task, "rh-q")
+
+
+@pytest.mark.parametrize(("agent", "paid"), [("r-ppo-shaped", [1, 0, 0]), ("r-q", [0, 0, 0])])
+def test_a_flat_agent_that_sees_the_goals_explores_toward_each_once_an_episode(agent, paid):
+    agent, _ = build(Task(Line, [Goal("a", lambda *_: False)]), agent)
+    decisions, _ = scripted.play(agent, [step(), step(reached=[0]), step(), step(reached=[0])], [])
+    trace = jax.tree.map(
+        lambda *each: np.stack(each)[:, None], *(d.transitions[0] for d in decisions)
+    )
+    assert _with_novelty(batch_of(agent.levels[0], trace)).reward[:, 0, -1].tolist() == paid
+
+
+@pytest.mark.slow
+def test_continuous_actions_fetch_a_parcel():
+    run = train(f"{ROOT}/benchmarks/untuned.py:courier", "default", steps=80_000)
+    assert run.evaluate(episodes=100).success > 0.9

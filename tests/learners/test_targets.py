@@ -46,7 +46,7 @@ def test_explained_variance_leaves_out_masked_steps_and_is_nan_for_a_constant_ta
 def test_an_epsilon_greedy_choice_has_its_true_probability():
     learner = QLearning(epsilon_end=0.3, epsilon_span=1.0, replay_start=0)
     q = mask_logits(np.float32([1, 5, 2, 9]), np.array([True, True, True, False]))
-    late = Progress(9, 9, 0.0, 0.0, 0.0, 9, stored=9)
+    late = Progress(9, 9, 0.0, 9, stored=9)
     assert np.exp(learner.explore(q, late)) == pytest.approx([0.1, 0.8, 0.1, 0])
     assert np.exp(learner.explore(q, None)).tolist() == [0, 1, 0, 0]
 

@@ -84,7 +84,6 @@ def test_a_categorical_samples_its_probabilities_and_never_what_is_ruled_out():
     np.testing.assert_allclose(np.bincount(drawn, minlength=3) / 8000, [0.25, 0.75, 0], atol=0.02)
     assert choices.log_probability(logits, np.array(1)) == pytest.approx(np.log(0.75))
     assert choices.entropy(logits) == pytest.approx(stats.entropy([0.25, 0.75]))
-    assert choices.barrier(logits) == pytest.approx(np.log([0.25, 0.75]).mean())
 
 
 def test_several_categoricals_keep_to_their_own_sizes():

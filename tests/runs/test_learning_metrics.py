@@ -9,7 +9,7 @@ from probes import Fork, Treadmill, line_task, slow, train
 import subgoal
 from subgoal import Task
 
-ALWAYS = {"updates", "loss", "entropy", "gradient_norm", "learning_rate", "bonus", "cost_weight"}
+ALWAYS = {"updates", "loss", "entropy", "gradient_norm", "learning_rate", "reward_unit"}
 
 
 @pytest.fixture(scope="module")

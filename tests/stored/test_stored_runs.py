@@ -64,6 +64,16 @@ def test_the_command_that_made_a_stored_run_trains_it_on(name):
     assert numbers == list(range(1, run.summary.seeds[0].episodes + 1))
 
 
+def test_a_stored_run_keeps_its_agent_and_its_deleted_settings_on_record():
+    copy_of("host")
+    run = cases.train("host", "host", times=2)
+    assert run.summary.agent == "rh-ppo"
+    assert "bonus" not in (run.path / "settings.toml").read_text()
+    assert "bonus = 0.0" in (run.path / "settings.format-1.toml").read_text()
+    with pytest.raises(subgoal.UsageError, match=r"goals.bonus no longer exists"):
+        cases.train("host", "new")
+
+
 def test_a_stored_study_opens_with_its_scores_and_trains_on_in_the_same_folders():
     study = subgoal.load_study(copy_of("study"))
     assert [result.scores().tolist() for result in study.cells] == EXPECTED["study"]
@@ -114,14 +124,13 @@ def test_learning_metrics_begin_where_a_stored_run_is_trained_on_and_spare_a_use
 
 def test_the_tensors_of_todays_format_keep_their_names_and_order():
     """A rename that fails this needs a migration. Optimisers and buffers follow the order."""
-    names = [
-        name
-        for case in ("restarts", "q")
-        for given in [cases.RUNS[case]]
-        for name in tensor_names(
-            build(given["task"], given.get("agent", "rh-ppo"), given["settings"])[1].shapes, 0
-        )
-        if "-2/" not in name
+    q = cases.RUNS["q"]
+    agents = [
+        ("gridworld", "rh-q", {}),
+        ("corridor", "rh-ppo", {}),
+        (q["task"], q["agent"], q["settings"]),
     ]
+    names = [name for given in agents for name in tensor_names(build(*given)[1].shapes, 0)]
+    names = list(dict.fromkeys(names))
     names += [*subgoal.Transition._fields, *subgoal.Feedback._fields]
     assert names == STORED.with_name("format-2-tensors.txt").read_text().split()

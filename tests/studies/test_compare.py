@@ -31,10 +31,10 @@ def test_the_facts_that_goals_look_up_are_found():
     }
 
 
-def test_the_default_agent_meets_five_controls_on_one_budget():
+def test_the_default_agent_meets_four_controls_on_one_budget():
     record = subgoal.compare(TASK, settings={"meta.gamma": 0.5})
     told = [cell.agent for cell in record.cells if cell.resolved.get("meta.gamma") == 0.5]
-    assert (told, len(record.cells)) == (["rh-ppo", "h-ppo"], 6)
+    assert (told, len(record.cells)) == (["rh-q", "h-q"], 5)
     assert {(cell.budget, cell.unit) for cell in record.cells} == {(TASK.steps, "steps")}
     assert "Goal heads reads side, steps." in record.design.notes
 
@@ -42,9 +42,9 @@ def test_the_default_agent_meets_five_controls_on_one_budget():
 @pytest.mark.parametrize(
     ("agent", "control", "differences"),
     [
-        ("rh-ppo", "h-ppo", {"controller.forgets", "meta.forgets"}),
-        ("r-ppo", "ppo", {"controller.forgets"}),
-        ("r-ppo-shaped", "r-ppo-unpaid", {"goals.bonus"}),
+        ("rh-q", "h-q", {"controller.forgets", "meta.forgets"}),
+        ("r-q", "q", {"controller.forgets"}),
+        ("r-ppo-shaped", "r-q", {"controller.sees"}),
     ],
 )
 def test_a_control_differs_from_its_twin_in_one_thing(agent, control, differences):

@@ -24,7 +24,10 @@ def test_every_experiment_is_valid_at_both_scales_and_has_claims(name):
 def test_the_thesis_at_full_scale_has_the_thesis_sizes():
     for cell in subgoal.reproduce("observability", scale="full").cells:
         assert (cell.budget, cell.unit) == (20_000, "episodes")
-        assert (cell.resolved["task.observation"], cell.resolved["goals.bonus"]) == ("pixels", 0)
+        assert (cell.resolved["task.observation"], cell.resolved["goals.pay"]) == (
+            "pixels",
+            "plain",
+        )
 
 
 def test_the_papers_experiment_has_the_papers_sizes():
@@ -39,8 +42,8 @@ def test_the_papers_experiment_has_the_papers_sizes():
 
 
 def test_every_difference_from_the_publication_is_stated():
-    record = subgoal.reproduce("observability", episodes=7, settings={"goals.bonus": 0.25})
+    record = subgoal.reproduce("observability", episodes=7, settings={"goals.timeout": 25})
     stated = {each.setting: (each.ours, each.published) for each in record.departures}
     assert stated["budget"] == ("7 episodes", "20,000 episodes")
-    assert stated["goals.bonus"] == ("0.25", "0.0")
+    assert stated["goals.timeout"] == ("25", "0")
     assert stated["task.observation"] == ("symbolic", "pixels")

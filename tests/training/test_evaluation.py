@@ -6,7 +6,8 @@ from command_line import command
 from probes import Line, train
 
 import subgoal
-from subgoal import Task
+from subgoal import Goal, Task
+from subgoal.cli.results import print_results
 
 
 class Long(Line):
@@ -52,3 +53,15 @@ def test_sampled_play_is_shown_too_where_it_earns_far_more():
     assert (result.mean_return, result.sampled_return > 0.8) == (0, True)
     assert "when it samples its choices, and 0 when" in command("eval", "run").out
     assert train(Task(Line), "ppo", steps=3000).summary.seeds[0].sampled_return is None
+
+
+def test_the_diagnosis_tells_what_happened_under_another_name(capsys):
+    goals = [
+        Goal(f"cell {n}", lambda cell, _, n=n: cell == n, controller=lambda *_: 1) for n in (1, 2)
+    ]
+    (result,) = train(Task(Line, goals), steps=1).evaluate(3, order=["cell 2"])
+    # Two scripted moves pass cell 1. An untrained `(task)` then walks back, and stays.
+    assert [goal.unasked for goal in result.goals] == [1, 0, None]
+    assert result.named_moves == pytest.approx(2 / result.length)
+    print_results([result], max_steps=1)
+    assert "met under another name: cell 1 100%." in capsys.readouterr().out

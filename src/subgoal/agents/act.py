@@ -16,7 +16,7 @@ from subgoal.agents.timestep import TimeStep
 from subgoal.learners.learner import Hints
 from subgoal.learners.spec import Progress
 from subgoal.learners.transition import Transition, zero_feedback
-from subgoal.learners.visits import Visit, key_of
+from subgoal.learners.visits import Visit, key_of, tries_at, with_try
 from subgoal.networks.distributions import mask_logits
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select
@@ -75,7 +75,12 @@ def act(
         _perceive(agent, height, each, carry, timestep) if each else None
         for height, each in enumerate(networks)
     ]
-    key = key_of(agent.task.parts, timestep.observation) if carry.tries is not None else None
+    available = [_available(agent, height, carry, timestep) for height in range(len(networks))]
+    key = (
+        key_of(agent.task.parts, timestep.observation)
+        if agent.levels[0].spec.counts_visits
+        else None
+    )
 
     for height in reversed(range(len(networks))):
         if (view := views[height]) is None:
@@ -84,10 +89,11 @@ def act(
         learner, distribution = level.learner, level.spec.distribution
 
         # Choose, for the goal that the level above has set.
-        slot, available = carry.slot(height), _available(agent, height, carry, timestep)
-        mask = None if available is None else available[slot if height else 0]
+        slot, menus = carry.slot(height), available[height]
+        mask = None if menus is None else menus[slot if height else 0]
         tries = _tries(level, carry, key)
-        hints = Hints(height, bool(progress), tries, _prospects(agent, height, views))
+        prospects = _prospects(agent, height - 1, views, available[height - 1]) if height else None
+        hints = Hints(level.spec, bool(progress), mask, tries, prospects)
         logits = mask_logits(learner.preferences(view.logits, slot, hints), mask)
         if noise is None:
             choice = distribution.mode(logits)
@@ -115,7 +121,7 @@ def act(
             failed=timestep.failed,
             met=carry.met,
             goal=slot,
-            available=available,
+            available=menus,
             choice=choice,
             log_probability=distribution.log_probability(logits, choice),
             valid=chose,
@@ -128,8 +134,9 @@ def act(
         carry = carry.with_level(height, select(turns[height], after, held) if height else after)
 
     action = carry.action._replace(choice=carry.levels[0].choice, goal=carry.goal(agent, 0))
-    if (table := carry.tries) is not None and key is not None:
-        carry = carry._replace(tries=table.at[key % len(table), action.choice].add(1))
+    if key is not None:
+        tried = agent.levels[0].spec.distribution.embed(action.choice)
+        carry = carry._replace(tries=with_try(carry.tries, key, tried))
     return carry._replace(action=action), Decision(last, tuple(transitions), turns)
 
 
@@ -153,16 +160,19 @@ def _tries(level: Level, carry: Carry, key: Array | None) -> Array:
     if level.spec.height:
         counts = carry.statistics
         return jnp.maximum(counts.counts[1], counts.options.sum(0))[np.array(level.spec.choices)]
-    if carry.tries is None or key is None:
-        return jnp.zeros(level.spec.distribution.width)
-    return carry.tries[key % len(carry.tries)]
+    return jnp.zeros(level.spec.distribution.width) if key is None else tries_at(carry.tries, key)
 
 
-def _prospects(agent: AgentSpec, height: int, views: Sequence[_View | None]) -> Array | None:
-    if not (height and (view := views[height - 1])):
+def _prospects(
+    agent: AgentSpec, height: int, views: Sequence[_View | None], available: Array | None
+) -> Array | None:
+    """Of the goals that the level at `height` pursues."""
+    if not (view := views[height]):
         return None
-    below = agent.levels[height - 1]
-    prospects = below.learner.prospects(view.logits[: len(below.spec.goals)])
+    below = agent.levels[height]
+    prospects = below.learner.prospects(
+        mask_logits(view.logits[: len(below.spec.goals)], available)
+    )
     # The network learns nothing of a goal that a script pursues, and a script is trusted.
     scripted = np.array(agent.scripted)[np.array(below.spec.goals)]
     return None if prospects is None else jnp.where(scripted, 1, prospects)
@@ -178,8 +188,6 @@ def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) ->
         context.append((carry.endings[height - 1] == Ending.REACHED.value) & recalls)
     if "goals" in sees:
         context += [timestep.reached[:-1], timestep.available[:-1]]
-    if "passed" in sees and (events := held.feedback.events):
-        context.append((events.passed[:-1] > 0) & recalls)
     if height:
         # The level below has yet to take its turn, so this is its output at its last choice.
         context.append(carry.levels[height - 1].output * level.settings.weight_below * recalls)

@@ -42,8 +42,8 @@ class Carry(NamedTuple):
     statistics: EpisodeStatistics
     action: Action
     """The latest, which the environment takes next."""
-    tries: Float[Array, "rows actions"] | None
-    """The controller's, by a hash of the observation, if it counts visits."""
+    tries: Any
+    """The controller's, as rows by a hash of the observation, if it counts visits."""
 
     def with_level(self, height: int, level: LevelCarry) -> Carry:
         return self._replace(levels=(*self.levels[:height], level, *self.levels[height + 1 :]))
@@ -115,8 +115,6 @@ def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
 
 def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
     gains, costs = jnp.maximum(timestep.rewards, 0), jnp.minimum(timestep.rewards, 0)
-    lost = timestep.terminated & (timestep.rewards[0] <= 0)
-    first_met = jnp.sum(timestep.reached & ~carry.met & ~lost)
     came = timestep.reached & ~carry.statistics.held
     ends = timestep.reached | timestep.failed | timestep.terminated
 
@@ -129,7 +127,6 @@ def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
         feedback = Feedback(
             gains=so_far.gains + weight[:, None] * gains,
             costs=so_far.costs + weight[:, None] * costs,
-            first_met=so_far.first_met + weight * first_met,
             arrived=so_far.arrived + weight * timestep.reached[goals],
             goal_rewards=so_far.goal_rewards + weight * timestep.goal_rewards[goals],
             ended=so_far.ended | ends[goals],
@@ -144,7 +141,10 @@ def _after_move(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
     paid = (timestep.reached + timestep.goal_rewards)[goal], costs[agent.levels[0].reward.source]
     pursued: Any = sum(carry.goal_flags(agent, height) for height in range(len(carry.endings) or 1))
     statistics = carry.statistics.after_move(
-        timestep, pursued, carry.met | timestep.reached, jnp.stack(paid) * (goal != agent.own_goal)
+        timestep,
+        jnp.stack([pursued, came]),
+        carry.met | timestep.reached,
+        jnp.stack(paid) * (goal != agent.own_goal),
     )
     levels = tuple(map(add_move, agent.levels, carry.levels, strict=True))
     return carry._replace(levels=levels, statistics=statistics)

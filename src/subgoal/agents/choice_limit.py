@@ -29,7 +29,7 @@ def limit_choices[Act: Callable[..., Any]](act: Act) -> Act:
         spent = (carry.endings[0] != Ending.OPEN.value) & (earlier + 1 >= agent.task.choice_limit)
         timestep = timestep._replace(truncated=timestep.truncated | spent)
         for height, held in enumerate(carry.levels):
-            own_goal = np.equal(agent.levels[height].spec.goals, agent.own_goal)
+            own_goal = agent.levels[height].spec.is_own
             feedback = held.feedback._replace(ended=held.feedback.ended | (spent & own_goal))
             carry = carry.with_level(height, held._replace(feedback=feedback))
 

@@ -10,7 +10,7 @@ from subgoal.agents.settings import PAYS, SLOTS, Settings, build_settings, overr
 from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError, unknown
 from subgoal.settings.parsing import is_stand_in, stored_form
-from subgoal.settings.presets import AGENTS, Agent, Changes, Trait
+from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, SUITS_PPO, Agent, Changes, Trait
 from subgoal.settings.records import LONGEST_EPISODE
 from subgoal.tasks.lookup import from_file, names_a_file
 from subgoal.tasks.spec import TaskSpec
@@ -29,13 +29,21 @@ def find_agent(agent: AgentSource) -> Agent:
     if not isinstance(agent, str | Path):
         raise UsageError(
             f"{agent!r} is not an agent. To use a component, write, for example, "
-            'subgoal.Agent("rh-ppo", {"controller.memory": MyMemory}).'
+            'subgoal.Agent("rh-q", {"controller.memory": MyMemory}).'
         )
     if names_a_file(agent):
-        return from_file(str(agent), Agent, '"rh-ppo", {"controller.memory": ...}')
+        return from_file(str(agent), Agent, '"rh-q", {"controller.memory": ...}')
     if agent not in AGENTS:
         raise unknown("agent", agent, AGENTS)
     return AGENTS[str(agent)]
+
+
+def for_task(agent: Agent, spec: TaskSpec, changes: Changes) -> Agent:
+    """The stock agent that the default stands for here. Any other stands for itself."""
+    if agent is not AGENTS[DEFAULT_AGENT]:
+        return agent
+    values = build_settings(_task_defaults(spec)).values | dict(changes)
+    return AGENTS["rh-ppo" if set(SUITS_PPO) & set(_traits(spec, values)) else "rh-q"]
 
 
 def layers_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> Iterator[Changes]:
@@ -45,14 +53,9 @@ def layers_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> Iterator
         yield from (agent.when[trait] for trait in agent.when if trait in traits)
 
 
-def resolve(
-    source: AgentSource, spec: TaskSpec, changes: Changes, inherited: Changes | None = None
-) -> Settings:
-    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped.
-
-    `inherited` are the defaults of the release that began a run, where today's differ.
-    """
-    root, *derived = (agent := find_agent(source)).lineage
+def resolve(source: AgentSource, spec: TaskSpec, changes: Changes) -> Settings:
+    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped."""
+    root, *derived = (agent := for_task(find_agent(source), spec, changes)).lineage
     # Those of a stored settings.toml stand for code that the agent has to bring.
     stand_ins = {key: value for key, value in changes.items() if is_stand_in(value)}
     changes = {key: changes[key] for key in changes if key not in stand_ins}
@@ -77,7 +80,6 @@ def resolve(
         if values.get(key) not in spec.rewards:
             values[key] = "task"
     own = override({}, *layers_of(derived, traits), changes)
-    values |= inherited or {}
     values |= _following_envs(build_settings(override(values, own)), own)
     settings = build_settings(override(values, own))
     # One agent may serve tasks with goals and without.
@@ -145,7 +147,8 @@ def _traits(spec: TaskSpec, values: Changes) -> tuple[Trait, ...]:
     holds: dict[Trait, bool] = {
         "compiled": spec.compiled,
         "images": any(part.kind == "image" for part in spec.parts),
-        "not discrete": spec.actions.kind != "discrete",
+        "unbounded": spec.actions.has_no_bound,
+        "no goals": not spec.goals,
         "scripted": bool(scripts and spec.choice_limit) and all(goal.scripted for goal in lowest),
         "places": spec.has_places,
         "as published": values["training.as_published"],

@@ -15,10 +15,11 @@ from subgoal.networks.encoder import Encoder, StandardEncoder
 from subgoal.networks.layers import Width
 from subgoal.networks.memory import GRU, LSTM, Memory
 from subgoal.settings.component import Component
+from subgoal.settings.deleted import refuse_if_deleted
 from subgoal.settings.parsing import Declared, checked, declared, flatten, is_code, unknown_setting
 from subgoal.settings.records import RunSettings, TrainingSettings, about
 
-Input = Literal["observation", "choice", "goals", "passed", "memory below"]
+Input = Literal["observation", "choice", "goals", "memory below"]
 
 
 class LevelSettings(Component):
@@ -33,7 +34,7 @@ class LevelSettings(Component):
     semi_markov: Annotated[bool, about("discount per move, not once per choice")] = True
     sees: Annotated[
         tuple[Input, ...],
-        about("inputs: the observation, its last choice, goals held and passed, the memory below"),
+        about("inputs: the observation, its last choice, goals held, the memory below"),
     ] = ("observation", "choice", "goals")
     weight_below: Annotated[float, about("scales the memory below, as an input", gt=0)] = 1.0
     frames: Annotated[int, about("latest observations seen (frame_stack)", ge=1, le=64)] = 1
@@ -66,18 +67,12 @@ class GoalSettings(Component):
     ] = 64
     own_goal: Annotated[bool, about("one more choice pursues the task's own reward")] = True
     pay: Annotated[
-        Literal["bonus", "discounts"], about("what steers the levels beside their rewards")
-    ] = "bonus"
+        Literal["plain", "discounts"], about("whether discounts steer the levels too")
+    ] = "plain"
     mishap: Annotated[float, about("what a mishap takes off a log value", ge=0)] = 0.5
-    per_choice: Annotated[float, about("a discount for each goal chosen", gt=0, le=1)] = 0.8
+    per_choice: Annotated[float, about("a discount for each goal chosen", gt=0, le=1)] = 0.9
     hurry: Annotated[float, about("how far the time limit discounts", ge=0)] = 4.0
-    reluctance: Annotated[float, about("its cost while a named goal is on offer", ge=0)] = 0.01
     offer_held: Annotated[bool, about("offer a goal that already holds")] = False
-    bonus: Annotated[float, about("paid when a goal is first met in an episode", ge=0)] = 0.5
-    ease_costs: Annotated[bool, about("the task's costs start out light, given goals")] = True
-    fade: Annotated[
-        float, about("rewarded episodes over which the bonus fades and costs come in", gt=0)
-    ] = 500.0
 
 
 class Settings(NamedTuple):
@@ -132,13 +127,7 @@ SLOTS = {
     "memory": Slot(Memory, {"gru": GRU, "lstm": LSTM, "none": None}, "memory_", sizes=2),
 }
 PAYS = {
-    "bonus": (
-        "goals.bonus",
-        "goals.fade",
-        "goals.ease_costs",
-        "goals.reluctance",
-        "controller.costs",
-    ),
+    "plain": ("controller.costs",),
     "discounts": ("goals.mishap", "goals.per_choice", "goals.hurry"),
 }
 """The settings that only one value of `goals.pay` reads."""
@@ -218,6 +207,7 @@ def build_settings(given: Mapping[str, Any]) -> Settings:
         del values[key], declarations[key]
     for key in given:
         if not (key in values or key.startswith("task.") or readers_of(key)):
+            refuse_if_deleted(key)
             raise unknown_setting(key, declarations)
     return Settings._make([*records, values, declarations])
 

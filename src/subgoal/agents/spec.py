@@ -12,10 +12,10 @@ from subgoal.compiling import as_key
 from subgoal.errors import UsageError, unknown
 from subgoal.learners.discounts import Discounts
 from subgoal.learners.learner import Learner, TrainState
-from subgoal.learners.rewards import GoalReward
+from subgoal.learners.rewards import PlainPay
 from subgoal.learners.samplers import EventReplay, Sampler
 from subgoal.learners.spec import LevelSpec
-from subgoal.networks.distributions import Categorical, over_actions
+from subgoal.networks.distributions import Categorical
 from subgoal.networks.inputs import InputSpec
 from subgoal.networks.layers import keys_from
 from subgoal.networks.network import Modules, Network
@@ -28,7 +28,7 @@ Networks = tuple[Network | None, ...]
 
 class Level(eqx.Module):
     settings: LevelSettings
-    reward: GoalReward | Discounts
+    reward: PlainPay | Discounts
     spec: LevelSpec = eqx.field(static=True)
     menus: tuple[tuple[bool, ...], ...] = eqx.field(static=True)
     """For each of its goals, which goals of the level below may serve it."""
@@ -126,14 +126,13 @@ def _goals_by_level(settings: Settings, task: TaskSpec) -> list[tuple[int, ...]]
 def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task: TaskSpec) -> Level:
     section, own = ("meta", settings.meta) if lower else ("controller", settings.controller)
     choices, seen_below = (lower[-1].spec.goals, lower[-1].shown_above) if lower else ((), 0)
-    distribution = Categorical(len(choices)) if lower else over_actions(task.actions)
+    distribution = Categorical(len(choices)) if lower else own.learner.distribution(task.actions)
     context = seen_below + ("goals" in own.sees) * 2 * len(task.goals)
-    context += ("passed" in own.sees) * len(task.goals)
     context += ("choice" in own.sees) * (distribution.width + bool(lower))
     training, rules, names = settings.training, settings.goals, task.goal_names
     scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
     learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
-    picks_discrete_actions = not lower and task.actions.kind == "discrete"
+    told = not rules.hierarchy and "goals" in own.sees
     spec = LevelSpec(
         task=task,
         height=len(lower),
@@ -144,10 +143,11 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         envs=training.envs,
         period=training.period,
         longest_episode=(bool(lower) and task.choice_limit) or training.max_steps,
-        counts_visits=own.learner.counts_visits and learns and picks_discrete_actions,
+        milestones=tuple(range(len(task.goals))) if told else (),
+        counts_visits=own.learner.counts_visits and learns and not lower,
     )
     needs_events = spec.counts_visits or isinstance(own.learner.sampler(spec), EventReplay)
-    if needs_events or rules.pay == "discounts" or "passed" in own.sees:
+    if needs_events or rules.pay == "discounts":
         spec = dataclasses.replace(spec, records_events=True)
     if own.reward not in task.rewards:
         raise unknown(f"{section}.reward", own.reward, task.rewards)
@@ -167,17 +167,9 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     )
 
 
-def _reward(own: LevelSettings, spec: LevelSpec, settings: Settings) -> GoalReward | Discounts:
-    rules, task, source = settings.goals, spec.task, spec.task.rewards.index(own.reward)
+def _reward(own: LevelSettings, spec: LevelSpec, settings: Settings) -> PlainPay | Discounts:
+    rules, source = settings.goals, spec.task.rewards.index(own.reward)
     if rules.pay == "discounts":
         weights = {"mishap": rules.mishap, "per_choice": rules.per_choice, "hurry": rules.hurry}
         return Discounts(source=source, gamma=own.gamma, **weights)
-    return GoalReward(
-        source=source,
-        ease_costs=rules.ease_costs and bool(task.goals),
-        chooses_own_goal=len(task.goals) in spec.choices,
-        costs=settings.controller.costs,
-        bonus=rules.bonus,
-        fade=rules.fade,
-        reluctance=rules.reluctance,
-    )
+    return PlainPay(source=source, costs=settings.controller.costs)

@@ -16,8 +16,6 @@ OPTION_COUNTS = ("reached", "failed", "timed_out", "cut")
 
 class EpisodeStatistics(NamedTuple):
     length: Float[Array, ""]
-    costly: Bool[Array, ""]
-    rewarded: Bool[Array, ""]
     held: Bool[Array, " goals"]
     options: Float[Array, "endings goals"]
     """How each goal's options ended."""
@@ -33,16 +31,14 @@ class EpisodeStatistics(NamedTuple):
         return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
 
     def after_move(
-        self, timestep: TimeStep, pursued: Array, met: Array, under_goal: Float[Array, " 2"]
+        self, timestep: TimeStep, counts: Array, met: Array, under_goal: Float[Array, " 2"]
     ) -> EpisodeStatistics:
         reward = timestep.rewards[0]
         added = jnp.hstack([under_goal, timestep.rewards, met * reward]) - self.rounding
         sums = self.sums + added
         return self._replace(
             length=self.length + 1,
-            costly=self.costly | (reward < 0),
-            rewarded=self.rewarded | (reward > 0),
-            counts=self.counts + jnp.stack([pursued, timestep.reached & ~self.held]),
+            counts=self.counts + counts,
             sums=sums,
             rounding=(sums - self.sums) - added,
         )
@@ -61,12 +57,10 @@ class EpisodeStatistics(NamedTuple):
 
 
 def zero_statistics(spec: TaskSpec) -> EpisodeStatistics:
-    goals, flag = len(spec.goal_names), zeros("bool")
+    goals = len(spec.goal_names)
     sums = zeros("float32", 2 + len(spec.rewards) + goals)
     counts = zeros("float32", len(OPTION_COUNTS), goals), zeros("float32", 2, goals)
-    return EpisodeStatistics(
-        zeros("float32"), flag, flag, zeros("bool", goals), *counts, sums, sums
-    )
+    return EpisodeStatistics(zeros("float32"), zeros("bool", goals), *counts, sums, sums)
 
 
 def columns(spec: TaskSpec) -> list[str]:

@@ -13,6 +13,7 @@ from subgoal.analysis.grammars.trajectories import abridged
 from subgoal.cli.options import AgentAgainOption, JsonOption, RunArgument, TaskOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.cli.process import running_a_task
+from subgoal.cli.results import print_naming
 
 if TYPE_CHECKING:
     from subgoal.analysis.machines.explanation import Explanation
@@ -129,6 +130,7 @@ def _print_test(explanation: Explanation) -> None:
             f"Counterexample: after `{abridged(wrong.before)}` the network picks "
             f"{spell([wrong.network_goal])} and the machine {spell([wrong.machine_goal])}."
         )
+    print_naming(explanation.named_moves, explanation.unasked)
     rows = [("network", *astuple(network)), ("machine alone", *astuple(alone))]
     print_table(["Goals from", "Episodes", "Return", "Success"], rows)
     if explanation.exact_return is not None:

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from subgoal.cli.output import format_cell, format_share, print_table
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _MOST_SEEDS = 20
 _MOST_OPTIONS = 24
+_MOST_GOALS = 6
+_NOTABLE = 0.05
 _SHARES = ("reached", "failed", "timed_out", "cut")
 
 
@@ -52,17 +54,37 @@ def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     hierarchy = any(goal.chosen for result in results for goal in result.goals)
     options = ("chosen", *_SHARES, "moves") if hierarchy else ()
     levels = ("level",) if any(goal.level > 1 for goal in results[0].goals) else ()
-    fields = (*levels, *options, "met", "repeats", "return_after")
+    fields = (*levels, *options, "met", *("unasked",) * hierarchy, "repeats", "return_after")
     rows = []
     for goal in mean_diagnosis(results):
         means = {field: getattr(goal, field) for field in fields}
         if goal.goal == OWN_GOAL:
             means["met"] = None
         cells = [
-            format_share(means[f]) if f in (*_SHARES, "met") else _round(means[f]) for f in fields
+            format_share(means[f]) if f in (*_SHARES, "met", "unasked") else _round(means[f])
+            for f in fields
         ]
         rows.append((goal.goal, *cells))
     print_table(("goal", *(field.replace("_", " ") for field in fields)), rows)
+    if hierarchy:
+        named = statistics.fmean(result.named_moves for result in results)
+        print()
+        print_naming(named, {goal.goal: goal.unasked or 0 for goal in mean_diagnosis(results)})
+
+
+def print_naming(named_moves: float, unasked: Mapping[str, float]) -> None:
+    """How far the goals that were chosen tell what the agent did."""
+    unnamed = abs(1 - named_moves)
+    print(f"Moves under a named goal: {named_moves:.0%}. Under {OWN_GOAL}: {unnamed:.0%}.")
+    often = [
+        goal
+        for goal in sorted(unasked, key=lambda goal: -unasked[goal])
+        if unasked[goal] >= _NOTABLE
+    ]
+    shares = [f"{goal} {unasked[goal]:.0%}" for goal in often[:_MOST_GOALS]]
+    shares += [f"and {len(often) - _MOST_GOALS} more"] * (len(often) > _MOST_GOALS)
+    listed = ", ".join(shares) or f"each under {_NOTABLE:.0%}"
+    print(f"Times that a goal was met under another name: {listed}.")
 
 
 def print_goals(episode: Episode, seed: int) -> None:

@@ -43,25 +43,22 @@ class Discounts(Component):
         feedback, spec, seen = batch.feedback, batch.spec, progress.averages
         assert seen
         median, largest = seen.usual[self.source], seen.largest[self.source]
-        usual, horizon = (
-            jnp.minimum(median, 0),
-            1 / jnp.maximum(1 - self.gamma, 1 / _LONGEST_HORIZON),
-        )
+        usual = jnp.minimum(median, 0)
+        horizon = 1 / jnp.maximum(1 - self.gamma, 1 / _LONGEST_HORIZON)
         gains, costs = feedback.gains[..., self.source], feedback.costs[..., self.source]
 
         # The task's values are measured from paying its usual cost for ever. A task that only
         # costs then looks like one that pays at its end, and has the same best policy.
         floor, unit = usual * horizon, jnp.maximum(largest, jnp.abs(median) * horizon) + _TINY
         toward_task = (gains + costs - floor * (1 - batch.discount)) / unit
-        is_own = np.equal(spec.goals, len(spec.task.goals))
-        reward = jnp.where(is_own, toward_task, feedback.arrived + feedback.goal_rewards)
+        reward = jnp.where(spec.is_own, toward_task, feedback.arrived + feedback.goal_rewards)
 
         # On the way to a named goal, another goal is a mishap, and so is an unusual cost.
         moves = jnp.maximum(feedback.moves[..., None], 1)
         passed = _passed(batch)[..., np.array(spec.goals)]
         strayed = passed.sum(axis=-1, keepdims=True) > passed
         mishaps = strayed + _WORST_COST * jnp.maximum(usual * moves - costs, 0) / (largest + _TINY)
-        discount = batch.discount * self._kept(batch, mishaps * ~is_own, moves, _MOST_PER_MOVE)
+        discount = batch.discount * self._kept(batch, mishaps * ~spec.is_own, moves, _MOST_PER_MOVE)
         if spec.height:
             kept = self._kept_by_choice(batch) * jnp.exp(-self.hurry * seen.cuts_per_move * moves)
             reward, discount = reward * kept, discount * kept * self.per_choice
@@ -71,10 +68,8 @@ class Discounts(Component):
     def _kept_by_choice(self, batch: Batch) -> Array:
         """A goal that comes to hold under another's name is a mishap, unless both come at once."""
         trace, choices = batch.trace, np.array(batch.spec.choices)
-        chosen, held = (
-            batch.spec.distribution.embed(trace.choice[:-1]),
-            trace.reached[1:, :, choices],
-        )
+        chosen = batch.spec.distribution.embed(trace.choice[:-1])
+        held = trace.reached[1:, :, choices]
         kept_promise = jnp.any(chosen * held, axis=-1, keepdims=True)
         unasked = (_passed(batch)[..., choices] > 0) & ~(held & kept_promise)
         unnamed = chosen[..., -1:] * (choices[-1] == len(batch.spec.task.goals))

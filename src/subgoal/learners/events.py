@@ -29,7 +29,7 @@ class EventIndex(eqx.Module):
 
     @staticmethod
     def shapes(spec: LevelSpec) -> EventIndex:
-        goals = tuple(goal for goal in spec.goals if goal < len(spec.task.goals))
+        goals = spec.milestones or tuple(goal for goal in spec.goals if goal < len(spec.task.goals))
         counts = zeros("int32", spec.envs, len(goals) + 2)
         return EventIndex(shapes_of(zeros("int32", _KEPT), *counts.shape), shapes_of(counts), goals)
 

@@ -2,26 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from subgoal.learners.batch import Batch
 from subgoal.learners.samplers import Rollouts, Sampler
 from subgoal.learners.spec import LevelSpec, Progress
-from subgoal.learners.transition import Transition
-from subgoal.networks.distributions import mask_logits
+from subgoal.networks.distributions import Distribution, mask_logits, over_actions
 from subgoal.networks.layers import Head, Width, keys_from
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select
 from subgoal.settings.component import Component
 from subgoal.settings.parsing import Schedule
 from subgoal.settings.records import about
+from subgoal.tasks.spec import ActionSpec
+
+_AVERAGED_SHARE = 0.05
+"""Early on, an average of weights spans only this share of the updates so far."""
 
 Metrics = Mapping[str, ArrayLike]
 """Scalars by name. Each becomes a column of `learning.csv`."""
@@ -53,8 +56,9 @@ class Heads(NamedTuple):
 class Hints(NamedTuple):
     """What a level knows at a choice, beside its network's outputs."""
 
-    height: int
+    spec: LevelSpec
     training: bool
+    available: Bool[Array, " choices"] | None
     tries: Float[Array, " choices"]
     """In this episode: how often each action was taken on this observation, if the learner
     `counts_visits`; or how often each goal was chosen or came to hold."""
@@ -81,7 +85,11 @@ class Learner(Component):
     stochastic: ClassVar[bool] = True
     """Whether `logits` are a distribution, whose samples may earn more than its mode."""
     counts_visits: ClassVar[bool] = False
-    """Whether a controller of `Discrete` actions counts what it has seen and tried."""
+    """Whether a controller counts what it has seen and tried. Its choices have to be listed."""
+
+    def distribution(self, actions: ActionSpec) -> Distribution:
+        """What a controller's `logits` mean, given the task's `actions`."""
+        return over_actions(actions)
 
     def sampler(self, spec: LevelSpec) -> Sampler:
         """Whether it wants `Rollouts`, `Episodes` or `Replay`, for a level with this `spec`."""
@@ -142,10 +150,6 @@ class Learner(Component):
         """The values that change with `progress`, for `learning.csv`."""
         return {}
 
-    def recall(self, state: TrainState, trace: Transition, key: PRNGKeyArray) -> Transition:
-        """The sampled `trace`, with any others kept in `state`. `update` gets the same `key`."""
-        return trace
-
     @abstractmethod
     def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
         """Take one update. Returns the new state and its metrics.
@@ -205,3 +209,9 @@ class Learner(Component):
         state = state._replace(params=params, opt_state=opt_state, step=state.step + 1)
         norm = jnp.linalg.norm(gradient)
         return state, {"loss": value, "gradient_norm": norm, "learning_rate": rate, **metrics}
+
+
+def averaged(params: Network, average: Network, updates: ArrayLike, most: float) -> Network:
+    """Recent weights, averaged, are spared the noise of single updates, so they play better."""
+    span = jnp.minimum(1 + _AVERAGED_SHARE * updates, most)
+    return cast(Network, optax.incremental_update(params, average, 1 / span))

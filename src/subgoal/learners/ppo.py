@@ -11,20 +11,17 @@ from typing import Annotated, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from subgoal.errors import UsageError
 from subgoal.learners.batch import Batch, PerGoal
-from subgoal.learners.learner import Learner, Loss, TrainState, Update
+from subgoal.learners.learner import Learner, Loss, TrainState, Update, averaged
 from subgoal.learners.popart import PopArt
 from subgoal.learners.returns import explained_variance, gae, mean_per_goal, td_errors
 from subgoal.learners.samplers import Rollouts
-from subgoal.learners.self_imitation import Highlights, clipped_advantages, recalled_places
 from subgoal.learners.spec import LevelSpec
-from subgoal.learners.transition import Transition, zero_transition
 from subgoal.networks.network import Network
-from subgoal.networks.trees import select, zeros, zeros_like
+from subgoal.networks.trees import zeros
 from subgoal.settings.records import about
 
 _LARGEST_IMPORTANCE_RATIO = 2.0
@@ -32,8 +29,6 @@ _VALUE_COEFFICIENT = 0.5
 _WIDEST_CLIP = np.log(16)
 _FULL_RATE_DEVIATION = 0.5
 """About that of an untrained policy."""
-_AVERAGED_SHARE = 0.1
-"""Early on, the average spans only this share of the updates so far."""
 _LEAST_ADVANTAGE = 0.01
 """As a share of the largest reward. Normalising does not blow anything smaller up to full size."""
 
@@ -41,9 +36,7 @@ _LEAST_ADVANTAGE = 0.01
 class PPOState(NamedTuple):
     popart: PopArt
     average: Network
-    """Recent weights, averaged. It is spared the noise of single updates, so it plays better."""
     updates: Float[Array, ""]
-    highlights: Highlights | None
 
 
 class Targets(NamedTuple):
@@ -67,7 +60,7 @@ def clipped_objective(ratio: Array, advantage: Array, clip: Array, adaptive: boo
 
 
 class PPO(Learner):
-    """The default learner. `subgoal list rh-ppo` explains its settings."""
+    """`subgoal list rh-ppo` explains its settings."""
 
     trace_length: Annotated[int, about("steps unrolled (sequence_length)", ge=1, le=4096)] = 32
     batch: Annotated[int, about("new steps that start an update", ge=1, le=1 << 20)] = 64
@@ -76,11 +69,8 @@ class PPO(Learner):
     clip: Annotated[float, about("how far a ratio may leave 1 (clip_range)", gt=0)] = 0.2
     adaptive_clip: Annotated[bool, about("widen it for rare choices; slow narrow Gaussians")] = True
     entropy: Annotated[float, about("weight of the entropy bonus (ent_coef)", ge=0)] = 0.04
-    barrier: Annotated[float, about("weight that keeps every choice a little likely", ge=0)] = 0.01
     trace_decay: Annotated[float, about("λ of the targets (gae_lambda)", ge=0, le=1)] = 0.8
     average: Annotated[float, about("most updates in the average that is played", ge=1)] = 30.0
-    foresight: Annotated[float, about("task value's share in a goal's pay", ge=0, lt=1)] = 0.5
-    highlights: Annotated[int, about("best traces kept (self_imitation)", ge=0, le=100_000)] = 0
     all_goals: Annotated[bool, about("learn about every goal from each step")] = True
 
     def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
@@ -89,19 +79,14 @@ class PPO(Learner):
         # Advantages and value targets, under the weights as they are now.
         logits, values = self.evaluate(state.params, batch)
         values = old.popart.denormalise(values)
-        foreseen = self._with_foresight(batch, values, old.popart)
-        targets = self.targets(logits, values, foreseen)
+        targets = self.targets(logits, values, batch)
 
-        # Normalise both, by the steps that are new. Any kept traces are imitated.
-        new = targets.weight * ~self._recalled(batch.spec.envs)[:, None]
-        popart, highlights = old.popart.update(targets.value, new, batch.reward), old.highlights
-        fit = explained_variance(targets.value, values[:-1], new, popart.deviation)
-        centred = targets.advantage - mean_per_goal(targets.advantage, new)
-        targets = targets._replace(advantage=centred)
-        if highlights:
-            targets, highlights = self._imitate(old, foreseen, values, targets, key)
-        deviation = jnp.sqrt(mean_per_goal(targets.advantage**2, targets.weight))
-        advantage = targets.advantage / (deviation + _LEAST_ADVANTAGE * popart.unit + 1e-12)
+        # Normalise both.
+        popart = old.popart.update(targets.value, targets.weight, batch.reward)
+        fit = explained_variance(targets.value, values[:-1], targets.weight, popart.deviation)
+        centred = targets.advantage - mean_per_goal(targets.advantage, targets.weight)
+        deviation = jnp.sqrt(mean_per_goal(centred**2, targets.weight))
+        advantage = centred / (deviation + _LEAST_ADVANTAGE * popart.unit + 1e-12)
         targets = targets._replace(advantage=advantage, value=popart.normalise(targets.value))
         state = state._replace(params=old.popart.preserve_outputs(state.params, popart))
 
@@ -117,9 +102,8 @@ class PPO(Learner):
         starts = np.tile(np.arange(self.minibatches) * size, self.epochs)
         state, metrics = jax.lax.scan(step, state._replace(learner_state=None), starts)
 
-        span = jnp.minimum(1 + _AVERAGED_SHARE * old.updates, self.average)
-        average: Any = optax.incremental_update(state.params, old.average, 1 / span)
-        state = state._replace(learner_state=PPOState(popart, average, old.updates + 1, highlights))
+        average = averaged(state.params, old.average, old.updates, self.average)
+        state = state._replace(learner_state=PPOState(popart, average, old.updates + 1))
         return state, {**jax.tree.map(jnp.mean, metrics), "explained_variance": fit}
 
     def targets(self, logits: Array, values: Array, batch: Batch) -> Targets:
@@ -141,8 +125,7 @@ class PPO(Learner):
         ratio, entropy = jnp.exp(log_ratio), distribution.entropy(logits)
         policy_loss = -clipped_objective(ratio, targets.advantage, targets.clip, self.adaptive_clip)
         value_loss = (values - targets.value) ** 2
-        bonuses = self.entropy * entropy + self.barrier * distribution.barrier(logits)
-        loss = targets.mean(policy_loss + _VALUE_COEFFICIENT * value_loss - bonuses)
+        loss = targets.mean(policy_loss + _VALUE_COEFFICIENT * value_loss - self.entropy * entropy)
         return loss, {"entropy": targets.mean(entropy), "kl": targets.mean(ratio - 1 - log_ratio)}
 
     def sampler(self, spec: LevelSpec) -> Rollouts:
@@ -156,46 +139,13 @@ class PPO(Learner):
             )
 
     def init(self, params: Network, spec: LevelSpec) -> PPOState:
-        nothing, highlights = zeros("float32", len(spec.goals)), None
+        nothing = zeros("float32", len(spec.goals))
         # Reaching a goal is known to pay 1. The size of the task's reward has to be seen.
-        unit: Any = np.append(nothing[1:] + 1, np.float32(not spec.own_goal))
-        if kept := self.highlights and max(self.highlights, spec.envs):
-            transition = zero_transition(spec, params.initial(), spec.inputs.frames)
-            traces = zeros_like(transition, kept, self.trace_length + 1)
-            highlights = Highlights(traces, zeros("float32", kept))
-        return PPOState(PopArt(nothing, nothing, unit, nothing), params, nothing[0], highlights)
+        unit: Any = np.float32(~spec.is_own)
+        return PPOState(PopArt(nothing, nothing, unit, nothing), params, nothing[0])
 
     def eval_params(self, state: TrainState) -> Network:
         return state.learner_state.average
-
-    def recall(self, state: TrainState, trace: Transition, key: PRNGKeyArray) -> Transition:
-        kept = state.learner_state.highlights
-        return kept.mix_into(trace, self._recalled(len(state.cursor)), key) if kept else trace
-
-    def _recalled(self, envs: int) -> np.ndarray:
-        return recalled_places(envs, self.minibatches) if self.highlights else np.zeros(envs, bool)
-
-    def _imitate(
-        self, old: PPOState, batch: Batch, values: Array, targets: Targets, key: PRNGKeyArray
-    ) -> tuple[Targets, Highlights]:
-        """A recalled trace teaches only where it did better than the network now expects."""
-        assert old.highlights
-        recalled = self._recalled(batch.spec.envs)
-        gain = clipped_advantages(td_errors(values, batch), batch)
-        weight, value = 1.0 * (gain > 0), values[:-1] + gain
-        imitated = targets._replace(weight=weight, advantage=gain, value=value)
-        priorities = jnp.sum((gain / (old.popart.unit + 1e-12)) ** 2, axis=(0, 2))
-        highlights = old.highlights.after(batch.trace, priorities, recalled, key)
-        return select(recalled[:, None], imitated, targets), highlights
-
-    def _with_foresight(self, batch: Batch, values: Array, popart: PopArt) -> Batch:
-        """Reaching a goal pays more where it leaves the task better off, and always something."""
-        if not batch.spec.own_goal:
-            return batch
-        prospects = popart.normalise(batch.reward + batch.discount * values[1:])[..., -1:]
-        arrived = ((batch.discount == 0) & (batch.reward > 0)).at[..., -1].set(False)
-        reward = batch.reward * (1 + self.foresight * jnp.tanh(prospects) * arrived)
-        return dataclasses.replace(batch, reward=reward)
 
     def _rate_scale(self, logits: Array, batch: Batch, targets: Targets) -> Array | float:
         """A step of Adam moves a Gaussian's mean by about as much, however narrow it is. Past the

@@ -6,7 +6,7 @@ Bellemare, 2016). And choices go by the logarithms of values.
 """
 
 import dataclasses
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -14,37 +14,35 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from subgoal.errors import UsageError
 from subgoal.learners.batch import Batch, PerGoal
-from subgoal.learners.learner import Heads, Hints, Learner, Loss, TrainState, Update
-from subgoal.learners.q_learning import QValues, check_replay, of_choice
+from subgoal.learners.learner import Hints, Learner, Loss, TrainState, Update, averaged
+from subgoal.learners.q_learning import check_replay, with_uniform
 from subgoal.learners.returns import explained_variance, gae
 from subgoal.learners.samplers import EventReplay
 from subgoal.learners.spec import LevelSpec, Progress
-from subgoal.networks.distributions import RULED_OUT, mask_logits
-from subgoal.networks.layers import Head
+from subgoal.networks.distributions import RULED_OUT, Categorical, in_bins, mask_logits
 from subgoal.networks.network import Network
+from subgoal.networks.q_head import QHead, values_of
 from subgoal.settings.records import about
+from subgoal.tasks.spec import ActionSpec
 
-_KNEE = 3
 _NEGLIGIBLE = 0.015
 """Among values well below this, counts decide."""
 _HOPE = 0.2
 """Added to the chance of reaching a goal, so that one that was never reached is tried."""
 _NOVELTY_GAMMA = 0.9
+_SHARP = 1e6
 
 
-def values_of(outputs: Array) -> Array:
-    """Exponential from about 0.1 to 1, on either side of zero. Beyond that it is linear: a value
-    that grew in proportion could chase its own target without bound."""
-    return jax.nn.softplus(outputs - _KNEE) - jax.nn.softplus(-outputs - _KNEE)
+def lambda_targets(taken: Array, best: Array, batch: Batch, decay: float, gap: float) -> PerGoal:
+    """From the values of the choices made, and of the best ones, along the whole trace.
 
-
-def lambda_targets(q: QValues, batch: Batch, decay: float, gap: float) -> PerGoal:
-    """The goal that was pursued looks ahead along the whole trace (Peng's Q(λ)). The others do so
-    only while the choices were their best too (Watkins's), or they would inherit its mistakes."""
-    best, taken = q.max(axis=-1), of_choice(q, batch.trace.choice[:, :, None])
-    pursued = batch.trace.goal[..., None] == np.arange(q.shape[2])
-    follows = batch.loss_mask & (pursued | (taken == best))[:-1]
+    The goal that was pursued looks ahead along all of it (Peng's Q(λ)). The others do so only
+    while the choices were their best too (Watkins's), or they would inherit its mistakes.
+    """
+    pursued = batch.trace.goal[..., None] == np.arange(best.shape[2])
+    follows = batch.loss_mask & (pursued | jnp.isclose(taken, best))[:-1]
     now, shortfall = (jnp.where(batch.loss_mask, each[:-1], 0) for each in (best, best - taken))
     errors = batch.reward + batch.discount * best[1:] - now
     return now + gae(errors, batch.discount, follows, decay) - gap * shortfall
@@ -65,12 +63,13 @@ class QLambda(Learner):
     trace_decay: Annotated[float, about("λ of the targets (gae_lambda)", ge=0, le=1)] = 0.8
     gap: Annotated[float, about("share of a choice's shortfall counted again", ge=0, lt=1)] = 0.5
     all_goals: Annotated[bool, about("learn about every goal from each step")] = True
+    bins: Annotated[int, about("values that a continuous action can take", ge=2, le=1024)] = 7
     weight_decay: Annotated[float, about("as in AdamW", ge=0)] = 0.05
-    average: Annotated[float, about("most updates in the average that is played", ge=1)] = 20.0
+    average: Annotated[float, about("most updates in the average that is played", ge=1)] = 300.0
     temperature: Annotated[float, about("of choices in training, on log values", gt=0)] = 0.03
     epsilon: Annotated[float, about("share of them that are uniform", ge=0, le=1)] = 0.02
     variety: Annotated[float, about("how far they favour what is untried", ge=0)] = 0.1
-    restlessness: Annotated[float, about("the same, in greedy play", ge=0)] = 0.03
+    restlessness: Annotated[float, about("the same, in greedy play", ge=0)] = 0.1
     nearness: Annotated[float, about("how far they favour goals within reach", ge=0)] = 0.3
     novelty: Annotated[float, about("weight in them of the value of new sights", ge=0)] = 0.2
 
@@ -81,31 +80,26 @@ class QLambda(Learner):
         batch = _with_novelty(batch)
 
         def loss(params: Network) -> Loss:
-            outputs = self._outputs(params.heads, self.features(params, batch))
-            q = mask_logits(values_of(jax.lax.stop_gradient(outputs)), batch.trace.available)
-            targets = lambda_targets(q, batch, self.trace_decay, self.gap)
-            output, value = (of_choice(x, batch.trace.choice[..., None])[:-1] for x in (outputs, q))
-            errors = jnp.where(batch.loss_mask, value - targets, 0)
+            features, trace = self.features(params, batch), batch.trace
+            outputs = params.heads.taken_and_best(features, trace.choice, trace.available)
+            taken, best = map(values_of, jax.lax.stop_gradient(outputs))
+            targets = lambda_targets(taken, best, batch, self.trace_decay, self.gap)
+            errors = jnp.where(batch.loss_mask, taken[:-1] - targets, 0)
             # The gradient at the output is the error in the value, so the fit is to the mean.
-            return batch.mean(errors * output), {
+            return batch.mean(errors * outputs[0][:-1]), {
                 "loss": batch.mean(errors**2 / 2),
                 "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
                 "td_error": batch.mean(jnp.abs(errors)),
-                "explained_variance": explained_variance(targets, value, batch.loss_mask),
+                "explained_variance": explained_variance(targets, taken[:-1], batch.loss_mask),
             }
 
         state, metrics = self.apply_gradients(state, loss)
-        average = optax.incremental_update(state.params, state.learner_state, 1 / self.average)
+        average = averaged(state.params, state.learner_state, state.step, self.average)
         return state._replace(learner_state=average), metrics
 
-    def logits(self, heads: Heads, features: Array) -> Float[Array, "... goals choices"]:
+    def logits(self, heads: QHead, features: Array) -> Float[Array, "... goals outputs"]:
         """The values, with novelty's after the controller's goals."""
-        return values_of(self._outputs(heads, features))
-
-    def _outputs(self, heads: Heads, features: Array) -> Array:
-        """One more for each goal is shared by all choices, as in a dueling head."""
-        outputs = heads.policy(features)
-        return outputs[..., :-1] + outputs[..., -1:]
+        return heads(features)
 
     def prospects(self, logits: Array) -> Array:
         return jnp.clip(logits.max(axis=-1), 0, 1)
@@ -114,28 +108,30 @@ class QLambda(Learner):
         q, repeats = logits[goal], jnp.log1p(hints.tries)
         if not hints.training:
             return jnp.sign(q) * _logarithm(jnp.abs(q)) - self.restlessness * repeats
-        if not hints.height:
+        if not hints.spec.height:
             q += self.novelty * logits[-1]
         # Losses are not judged in proportion, or the smallest cost would put an end to trying.
         liking = _logarithm(jnp.maximum(q, 0)) + jnp.minimum(q, 0) - self.variety * repeats
         if hints.prospects is not None:
             liking += self.nearness * jnp.log(_HOPE + hints.prospects)
-        return liking
+        choices = cast(Categorical, hints.spec.distribution)
+        liking = choices.by_part(mask_logits(liking / self.temperature, hints.available))
+        return with_uniform(jax.nn.softmax(liking), liking > RULED_OUT, self.epsilon).ravel()
 
     def explore(self, logits: Array, progress: Progress | None) -> Array:
-        available = logits > RULED_OUT
-        if progress is None:
-            return mask_logits(jnp.zeros_like(logits), logits == logits.max())
-        chances = (1 - self.epsilon) * jax.nn.softmax(logits / self.temperature)
-        return jnp.maximum(jnp.log(chances + self.epsilon * available / available.sum()), RULED_OUT)
+        """Its preferences in training already are chances. Otherwise only ties are drawn."""
+        return logits if progress else logits * _SHARP
+
+    def distribution(self, actions: ActionSpec) -> Categorical:
+        return in_bins(actions, self.bins)
 
     def sampler(self, spec: LevelSpec) -> EventReplay:
         sizes = self.replay, self.trace_length, self.batch, self.replay_start
         return EventReplay(*sizes, every=self.every, near_events=self.near_events)
 
-    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> Heads:
-        shape = len(spec.goals) + (not spec.height), spec.distribution.outputs + 1
-        return Heads(Head(features, self.head_layers, shape, layer_norm=True, key=key), None)
+    def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> QHead:
+        goals, choices = len(spec.goals) + (not spec.height), cast(Categorical, spec.distribution)
+        return QHead(features, self.head_layers, goals, choices, key=key)
 
     def make_optimiser(self, learning_rate: Any) -> optax.GradientTransformation:
         decay = optax.add_decayed_weights(-learning_rate * self.weight_decay)
@@ -148,6 +144,10 @@ class QLambda(Learner):
         return state.learner_state
 
     def check(self, spec: LevelSpec, section: str) -> None:
+        if not spec.height and spec.task.actions.has_no_bound:
+            raise UsageError(
+                "The learner q-lambda needs actions with bounds. Give them some, or use rh-ppo."
+            )
         check_replay(self.sampler(spec), spec, section)
 
 
@@ -157,16 +157,20 @@ def _logarithm(value: Array) -> Array:
 
 def _with_novelty(batch: Batch) -> Batch:
     """The controller gets one more goal, to see new things. It leaves the others' rewards alone."""
-    visit, events = batch.trace.visit, batch.feedback.events
-    if not (visit and events):
+    trace, events = batch.trace, batch.feedback.events
+    if not (trace.visit and events):
         return batch
 
     def add(each: Array, one: Array) -> Array:
         return jnp.concatenate([each, one[..., None]], axis=-1)
 
+    # With no level above to try the goals in turn, meeting one is new once in an episode.
+    newly_met = (trace.met[1:] & ~trace.met[:-1])[..., np.array(batch.spec.milestones, int)]
     return dataclasses.replace(
         batch,
-        reward=add(batch.reward, (1 - _NOVELTY_GAMMA) * visit.novelty[1:]),
+        reward=add(
+            batch.reward, (1 - _NOVELTY_GAMMA) * trace.visit.novelty[1:] + newly_met.sum(-1)
+        ),
         discount=add(batch.discount, _NOVELTY_GAMMA * ~events.terminated),
-        loss_mask=add(batch.loss_mask, batch.trace.valid[:-1]),
+        loss_mask=add(batch.loss_mask, trace.valid[:-1]),
     )

@@ -35,6 +35,12 @@ def of_choice(q: Array, choice: Array) -> Array:
     return jnp.sum(jnp.where(choice[..., None] == jnp.arange(q.shape[-1]), q, 0), axis=-1)
 
 
+def with_uniform(chances: Array, available: Array, epsilon: Array | float) -> Array:
+    """Logits that go by `chances`, but for a share `epsilon` of choices."""
+    uniform = available / available.sum(axis=-1, keepdims=True)
+    return jnp.maximum(jnp.log((1 - epsilon) * chances + epsilon * uniform), RULED_OUT)
+
+
 class QLearning(Learner):
     """DQN, and with a memory DRQN. Its state is the target network."""
 
@@ -86,9 +92,8 @@ class QLearning(Learner):
 
     def explore(self, logits: Array, progress: Progress | None) -> Array:
         epsilon = 0 if progress is None else self.schedules(progress)["epsilon"]
-        available, greedy = logits > RULED_OUT, logits == logits.max()
-        chances = epsilon * available / available.sum() + (1 - epsilon) * greedy / greedy.sum()
-        return jnp.maximum(jnp.log(chances), RULED_OUT)
+        greedy = logits == logits.max()
+        return with_uniform(greedy / greedy.sum(), logits > RULED_OUT, epsilon)
 
     def schedules(self, progress: Progress) -> dict[str, Array]:
         assert progress.stored is not None
@@ -111,6 +116,11 @@ class QLearning(Learner):
         return state.learner_state if self.play_target else state.params
 
     def check(self, spec: LevelSpec, section: str) -> None:
+        if not spec.height and (kind := spec.task.actions.kind) != "discrete":
+            raise UsageError(
+                f"The learner q needs Discrete actions, and these are {kind}. "
+                "Use the default agent, or rh-ppo."
+            )
         check_replay(self.sampler(spec), spec, section)
         if self.trace_length > spec.longest_episode:
             raise UsageError(
@@ -126,11 +136,6 @@ class QLearning(Learner):
 
 def check_replay(sampler: Replay, spec: LevelSpec, section: str) -> None:
     """What any Q-learning needs."""
-    if not spec.height and (kind := spec.task.actions.kind) != "discrete":
-        raise UsageError(
-            f"Q-learning needs Discrete actions, and these are {kind}. "
-            "Use a policy-gradient agent such as rh-ppo."
-        )
     if sampler.size < (least := spec.envs * (sampler.length + spec.inputs.frames + 2)):
         raise UsageError(
             f"{section}.replay cannot hold a trace per environment. Give {least} or more."

@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.networks.distributions import Distribution
 from subgoal.networks.inputs import InputSpec
 from subgoal.tasks.spec import TaskSpec
 
-_RELIABILITY_RATE = 0.02
+_FADING_PER_EPISODE = 0.02
 _MEDIAN_TICKS = 100
-_STREAK = 5
-"""An episode counts as practice with the chance that this many more would go well too."""
 
 
 @dataclass(frozen=True)
@@ -35,13 +34,15 @@ class LevelSpec:
     """The most transitions that an environment adds between two chances to learn."""
     longest_episode: int
     """In this level's choices."""
+    milestones: tuple[int, ...] = ()
+    """The named goals, for a flat agent that sees their tests."""
     records_events: bool = False
     counts_visits: bool = False
 
     @property
-    def own_goal(self) -> bool:
-        """Whether the last of its goals is the task's own reward."""
-        return len(self.task.goals) in self.goals
+    def is_own(self) -> Bool[np.ndarray, " goals"]:
+        """Which of its goals is the task's own reward. If one is, it is the last."""
+        return np.equal(self.goals, len(self.task.goals))
 
 
 class Averages(NamedTuple):
@@ -65,7 +66,7 @@ class Averages(NamedTuple):
         """One more step of the batch."""
         median = jnp.nanmedian(jnp.where(moves[:, None] > 0, rewards, jnp.nan), axis=0)
         change = jnp.nan_to_num(median - self.usual)
-        fading = (1 - _RELIABILITY_RATE) ** over.sum()
+        fading = (1 - _FADING_PER_EPISODE) ** over.sum()
         return Averages(
             largest=jnp.maximum(self.largest, jnp.abs(rewards).max(axis=0)),
             usual=self.usual + change / jnp.clip(ticks, 1, _MEDIAN_TICKS),
@@ -79,10 +80,6 @@ class Progress(NamedTuple):
 
     steps: Int[Array, ""]
     episodes: Int[Array, ""]
-    reliability: Float[Array, ""]
-    """The recent share of episodes that earned a reward, or paid costs and terminated."""
-    practised: Float[Array, ""]
-    """Such episodes so far. They hardly count while they could be luck."""
     largest_reward: Float[Array, ""]
     ticks: Int[Array, ""]
     """Calls of `act` on the batch; it numbers the random streams."""
@@ -91,15 +88,13 @@ class Progress(NamedTuple):
     averages: Averages | None = None
     """With `goals.pay=discounts`."""
 
-    def after(self, moves: Array, over: Array, went_well: Array, rewards: Array) -> Progress:
+    def after(self, moves: Array, over: Array, terminated: Array, rewards: Array) -> Progress:
         """One more step of the batch. Each argument has an axis of environments."""
-        ended, well = over.sum(), jnp.sum(over & went_well)
-        rate = 1 - (1 - _RELIABILITY_RATE) ** ended
+        seen = self.averages
         return self._replace(
             steps=self.steps + moves.sum(),
-            episodes=self.episodes + ended,
-            reliability=self.reliability + rate * (well / jnp.maximum(ended, 1) - self.reliability),
-            practised=self.practised + well * self.reliability**_STREAK,
-            largest_reward=jnp.maximum(self.largest_reward, jnp.abs(rewards).max()),
+            episodes=self.episodes + over.sum(),
+            largest_reward=jnp.maximum(self.largest_reward, jnp.abs(rewards[:, 0]).max()),
             ticks=self.ticks + 1,
+            averages=seen and seen.after(self.ticks, moves, over, ~terminated, rewards),
         )

@@ -31,8 +31,6 @@ class Feedback(NamedTuple):
     """The task's rewards above zero, in the order of `TaskSpec.rewards`."""
     costs: Float[Array, "... #goals rewards"]
     """Those below zero."""
-    first_met: Float[Array, "... #goals"]
-    """How many goals were met for the first time in the episode, other than by losing."""
     arrived: Float[Array, "... goals"]
     """1 where the goal came to be reached."""
     goal_rewards: Float[Array, "... goals"]
@@ -80,9 +78,8 @@ def zero_feedback(spec: LevelSpec) -> Feedback:
     goals = len(spec.goals)
     apart = goals if spec.height else 1
     rewards, per_goal = zeros("float32", apart, len(spec.task.rewards)), zeros("float32", goals)
-    first_met, ended = zeros("float32", apart), zeros("bool", goals)
     events = Events(zeros("float32", len(spec.task.goal_names)), zeros("bool"))
-    facts = rewards, rewards, first_met, per_goal, per_goal, ended, zeros("int32")
+    facts = rewards, rewards, per_goal, per_goal, zeros("bool", goals), zeros("int32")
     return Feedback(*facts, events if spec.records_events else None)
 
 

@@ -40,3 +40,11 @@ def key_of(parts: tuple[ArraySpec, ...], observation: tuple[Array, ...]) -> Int[
 def table_rows(actions: int, longest_episode: int) -> int:
     """Of an episode's table of tries. It is copied on every step, so it is kept small."""
     return max(64, min(_MOST_COUNTS // actions, _ROWS_PER_MOVE * longest_episode))
+
+
+def tries_at(table: Array, key: Array) -> Float[Array, " actions"]:
+    return table[key % len(table)]
+
+
+def with_try(table: Array, key: Array, action: Float[Array, " actions"]) -> Array:
+    return table.at[key % len(table)].add(action)

@@ -52,15 +52,13 @@ class Categorical:
         log_probabilities = jax.nn.log_softmax(self._split(logits))
         return -self._total(jnp.sum(jnp.exp(log_probabilities) * log_probabilities, axis=-1))
 
-    def barrier(self, logits: Array) -> Array:
-        """The mean log-probability of the available choices. It falls without bound as any one
-        of them vanishes, which entropy does not."""
-        logits = self._split(logits)
-        return self._total(jnp.mean(jax.nn.log_softmax(logits), axis=-1, where=logits > RULED_OUT))
-
     def log_deviations(self, logits: Array) -> list[Array]:
         """Of the Gaussians among its parts."""
         return []
+
+    def by_part(self, logits: Array) -> Array:
+        """With an axis of its independent choices before the last, even if there is one."""
+        return self._split(logits).reshape(*logits.shape[:-1], np.size(self.sizes), -1)
 
     def embed(self, choice: Array) -> Array:
         return jax.lax.collapse(self._one_hot(choice), -1 - np.ndim(self.sizes))
@@ -76,6 +74,25 @@ class Categorical:
 
     def _total(self, each: Array) -> Array:
         return each if isinstance(self.sizes, int) else each.sum(axis=-1)
+
+
+@dataclass(frozen=True)
+class Binned(Categorical):
+    """Independent choices, each of one of its evenly spaced numbers. A choice holds the numbers."""
+
+    firsts: tuple[float, ...]
+    spacings: tuple[float, ...]
+
+    @property
+    def zero_choice(self) -> Array:
+        return zeros("float32", len(self.firsts))
+
+    def mode(self, logits: Array) -> Array:
+        return jnp.array(self.firsts) + jnp.array(self.spacings) * super().mode(logits)
+
+    def _one_hot(self, choice: Array) -> Array:
+        bins = (choice - jnp.array(self.firsts)) / jnp.array(self.spacings)
+        return super()._one_hot(jnp.round(bins))
 
 
 @dataclass(frozen=True)
@@ -113,10 +130,6 @@ class Gaussian:
 
     def entropy(self, outputs: Array) -> Array:
         return jnp.sum(self._split(outputs)[1] + np.log(2 * np.pi * np.e) / 2, axis=-1)
-
-    def barrier(self, outputs: Array) -> Array:
-        """The deviation has a floor, so nothing more is needed."""
-        return jnp.zeros(outputs.shape[:-1])
 
     def log_deviations(self, outputs: Array) -> list[Array]:
         return [self._split(outputs)[1]]
@@ -164,9 +177,6 @@ class Product:
     def entropy(self, outputs: Array) -> Any:
         return sum(part.entropy(own) for part, own in self._split(outputs))
 
-    def barrier(self, outputs: Array) -> Any:
-        return sum(part.barrier(own) for part, own in self._split(outputs))
-
     def log_deviations(self, outputs: Array) -> list[Array]:
         return [each for part, own in self._split(outputs) for each in part.log_deviations(own)]
 
@@ -193,6 +203,20 @@ def over_actions(actions: ActionSpec, nested: bool = False) -> Distribution:
         return Gaussian(actions.size, actions.unbounded)
     sizes = tuple(map(int, actions.scale))
     return Categorical(sizes[0] if actions.kind == "discrete" and not nested else sizes)
+
+
+def in_bins(actions: ActionSpec, bins: int) -> Categorical:
+    """For a learner that has to list its choices. Continuous actions get so many `bins` each."""
+    if isinstance(own := over_actions(actions), Categorical):
+        return own
+
+    def each(part: ActionSpec) -> list[tuple[int, float, float]]:
+        if part.kind == "continuous":
+            return [(bins, -1.0, 2 / (bins - 1))] * part.size
+        nested = [row for inner in part.parts for row in each(inner)]
+        return nested + [(int(size), 0.0, 1.0) for size in part.scale]
+
+    return Binned(*zip(*each(actions), strict=True))
 
 
 def mask_logits(outputs: Array, available: ArrayLike | None) -> Array:

@@ -43,8 +43,6 @@ class Manifest(msgspec.Struct, kw_only=True):
     """Those of a goals file, which take the place of the task's own."""
     settings: dict[str, Any]
     """Those that decide what is learned, by dotted key. `settings.toml` repeats them for people."""
-    inherited: dict[str, Any] = {}
-    """Defaults of the release that began the run, where today's differ."""
     fingerprint: Fingerprint = {}
     parameters: int | None = None
     """How many weights one seed has."""
@@ -155,7 +153,7 @@ def learned_from(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def read_settings(folder: Path, manifest: Manifest) -> dict[str, Any]:
-    written = flatten(read_toml(folder / SETTINGS))
+    written = migration.read_settings(folder)
     for key, value in learned_from(written).items():
         if value != (trained := manifest.settings.get(key)):
             raise UsageError(

@@ -8,7 +8,6 @@ import re
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -16,9 +15,12 @@ import numpy as np
 
 from subgoal.errors import UsageError
 from subgoal.runs.files import replacing
+from subgoal.settings.deleted import without_deleted
 from subgoal.settings.parsing import flatten, read_text, read_toml
+from subgoal.settings.presets import DEFAULT_AGENT, Agent, Changes
 
 if TYPE_CHECKING:
+    from subgoal.agents.resolution import AgentSource
     from subgoal.agents.spec import AgentSpec, Level
 
 _OLD_NAMES = {
@@ -32,7 +34,6 @@ _OLD_NAMES = {
     "/learner_state/": "/extra/",
     "/popart/": "/scale/",
     "/scale/mean$": "/scale/centre",
-    "/priorities$": "/surprises",
     "/weights/": "/",
     "/projection/": "/drive/",
     "/heads/policy/": "/preferences/",
@@ -42,6 +43,7 @@ _OLD_NAMES = {
     "/episode_step$": "/age",
 }
 """Each turns a part of a tensor's name into what it was."""
+_OLD_MANIFEST = "run.format-1.json"
 _OUTPUTS = (
     "curve.png",
     "episode.gif",
@@ -62,10 +64,25 @@ def upgrade_manifest(stored: dict[str, Any], folder: Path) -> dict[str, Any]:
         guessed = len(part["shape"]) > 1 and scaling == ([0], [16])
         part["declared"] = part["kind"] == "categories" and not guessed
         part["squashed"] = part["kind"] == "numbers" and scaling != ([0], [1])
-    settings = flatten(read_toml(folder / "settings.toml"))
+    settings = read_settings(folder)
     learned = {key: value for key, value in settings.items() if not key.startswith("run.")}
-    inherited = {"goals.ease_costs": settings.get("goals.bonus") != 0}
-    return stored | {"format": 2, "settings": learned | inherited, "inherited": inherited}
+    return stored | {"format": 2, "settings": learned}
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    settings = flatten(read_toml(folder / "settings.toml"))
+    return without_deleted(settings) if _is_format_1(folder / "run.json") else settings
+
+
+def as_it_was_meant(
+    folder: Path | None, agent: AgentSource, settings: Changes
+) -> tuple[AgentSource, Changes]:
+    """The request that began a run of format 1 trains it on, though names have changed since."""
+    if not (folder and any(_is_format_1(folder / name) for name in ("run.json", _OLD_MANIFEST))):
+        return agent, settings
+    if (name := getattr(agent, "name", agent)) == "r-ppo-shaped":
+        agent = Agent("r-ppo-goals", name="r-ppo-shaped")
+    return "rh-ppo" if name == DEFAULT_AGENT else agent, without_deleted(flatten(settings))
 
 
 def upgrade_metadata(stored: dict[str, Any]) -> dict[str, Any]:
@@ -95,24 +112,23 @@ class OldTensors:
     def __call__(self, name: str) -> np.ndarray | None:
         for new, old in _OLD_NAMES.items():
             name = re.sub(new, old, name)  # type: ignore[call-overload]
-        if not (found := re.fullmatch(r"((\d+)/\D+/(\d+)/(?:\D+/traces|rows)/)(.*)", name)):
+        if not (found := re.fullmatch(r"(\d+/\D+/(\d+)/rows/)(.*)", name)):
             tensor = self._stored(name)
             # RMSprop counted no steps, and at 0 it would start afresh.
             return np.ones((), "int32") if tensor is None and name.endswith("/count") else tensor
-        rows, seed, height, field = found.groups()
+        rows, height, field = found.groups()
         level = self._agent.levels[int(height)]
         if self._stored(f"{rows}first") is None:
             return None
         if field.startswith("fields/"):
-            tensor = self._packed(rows, field.removeprefix("fields/"), level, seed)
+            tensor = self._packed(rows, field.removeprefix("fields/"), level)
         else:
-            tensor = self._field(rows, field, level, seed)
-        if tensor is not None and rows.endswith("/rows/"):
-            capacity = level.sampler.capacity(level.spec)
-            return _resized(tensor, self._stored(rows.replace("/rows/", "/written")), capacity)
-        return tensor
+            tensor = self._field(rows, field, level)
+        written = self._stored(rows.replace("/rows/", "/written"))
+        capacity = level.sampler.capacity(level.spec)
+        return None if tensor is None else _resized(tensor, written, capacity)
 
-    def _packed(self, rows: str, dtype: str, level: Level, seed: str) -> np.ndarray:
+    def _packed(self, rows: str, dtype: str, level: Level) -> np.ndarray:
         """As `ReplayBuffer` lays the fields of one type out."""
         names = {
             "bool": ["first", "last", "ended", "reached", "failed", "met", "available", "valid"],
@@ -122,18 +138,17 @@ class OldTensors:
                 "memory",
                 "gains",
                 "costs",
-                "first_met",
                 "arrived",
                 "goal_rewards",
                 "choice",
                 "log_probability",
             ],
         }
-        fields = (self._field(rows, name, level, seed) for name in names[dtype])
+        fields = (self._field(rows, name, level) for name in names[dtype])
         kept = [field for field in fields if field is not None and field.dtype == dtype]
         return np.concatenate([field.reshape(*field.shape[:2], -1) for field in kept], axis=-1)
 
-    def _field(self, rows: str, field: str, level: Level, seed: str) -> Any:
+    def _field(self, rows: str, field: str, level: Level) -> Any:
         def old(name: str) -> Any:
             return self._stored(rows + name)
 
@@ -157,11 +172,13 @@ class OldTensors:
             case ["goal_rewards"]:
                 return old("reward")
             case ["gains"]:
-                paid = old("reward")[..., -1] + self._reluctance(old, level, seed, rows)
-                rewards[..., level.reward.source] = paid[..., None] * spec.own_goal
+                paid = old("reward")[..., -1]
+                rewards[..., level.reward.source] = paid[..., None] * spec.is_own.any()
                 return rewards
-            case ["costs" | "first_met" | "arrived" as name]:
-                return {"costs": rewards, "first_met": apart}.get(name, 0 * old("reward"))
+            case ["costs"]:
+                return rewards
+            case ["arrived"]:
+                return 0 * old("reward")
             case ["ended"]:
                 return old("discount") == 0
             case ["moves"]:
@@ -169,22 +186,6 @@ class OldTensors:
                     moves = np.log(old("discount").max(axis=-1)) / np.log(level.settings.gamma)
                 return np.nan_to_num(moves, nan=1, posinf=1, neginf=1).round().astype("int32")
         return old(field)
-
-    def _reluctance(self, old: Callable[[str], Any], level: Level, seed: str, rows: str) -> Any:
-        """What passing over a named goal will cost again, though the row has paid it already."""
-        if len(level.spec.task.goals) not in level.spec.choices:
-            return 0
-        names = ("steps", "reliability", "practised", "largest_reward")
-        progress: Any = SimpleNamespace(
-            **{n: self._stored(f"{seed}/experience/progress/{n}") for n in names}
-        )
-        offered = np.take_along_axis(
-            old("available"), old("teaches").argmax(-1)[..., None, None], -2
-        )
-        passed_over = offered[..., 0, :-1].any(axis=-1) & (old("choice") == offered.shape[-1] - 1)
-        reward: Any = level.reward
-        cost = float(reward.schedules(progress)["reluctance"])
-        return cost * np.roll(passed_over, 1, axis=0 if rows.endswith("/rows/") else 1)
 
 
 def _resized(ring: np.ndarray, written: np.ndarray, capacity: int) -> np.ndarray:
@@ -207,7 +208,8 @@ def keep_originals(folder: Path, checkpoint: Path) -> None:
     if _is_format_1(manifest := folder / "run.json"):
         for path, name in (
             (checkpoint, "checkpoint.format-1.safetensors"),
-            (manifest, "run.format-1.json"),
+            (manifest, _OLD_MANIFEST),
+            (folder / "settings.toml", "settings.format-1.toml"),
         ):
             with replacing(folder / name) as partial:
                 shutil.copyfile(path, partial)

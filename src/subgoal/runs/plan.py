@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from subgoal.agents.resolution import AgentSource, as_tables, find_agent, resolve
+from subgoal.agents.resolution import AgentSource, as_tables, find_agent, for_task, resolve
 from subgoal.agents.settings import Settings
 from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError
@@ -76,6 +76,7 @@ def make_plan(
     found = with_goals(find_task(task, section(changes, "task")), goals)
     unused = fingerprint(found)
     spec, step_seconds = infer_spec(found)
+    agent = for_task(agent, spec, changes)
     resolved = resolve(agent, spec, changes)
     tables = _tables(resolved)
     built_in = TASKS.get(task) if isinstance(task, str) else None
@@ -146,7 +147,7 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
         raise changed_task(path, edit, plan)
     if edit:
         spec = msgspec.structs.replace(spec, max_steps=wanted.spec.max_steps)
-    settings = resolve(plan.agent, spec, plan.changes, stored.inherited)
+    settings = resolve(plan.agent, spec, plan.changes)
     tables = {name: plan.tables[name] for name in plan.tables if name == "task"} | _tables(settings)
     old, new = folder.read_settings(path, stored), folder.learned_from(tables)
     for key in sorted(old.keys() & new.keys() - ({"training.max_steps"} if edit else set())):

@@ -70,6 +70,7 @@ def train(
     path = None if out is None else Path(out).expanduser()
     if goals is None and path and checkpoint.find(path):
         goals = folder.read_manifest(path).goals or None
+    agent, settings = migration.as_it_was_meant(path, agent, settings or {})
     plan = make_plan(
         task,
         agent,

@@ -7,10 +7,12 @@ from typing import Any, Literal, get_args
 from subgoal.errors import UsageError, unknown
 
 Changes = Mapping[str, Any]
-Trait = Literal["images", "compiled", "not discrete", "scripted", "places", "as published"]
+Trait = Literal["images", "compiled", "unbounded", "no goals", "scripted", "places", "as published"]
 """What a task is like. `scripted` means a choice limit and a script for every goal."""
 
-DEFAULT_AGENT = "rh-ppo"
+DEFAULT_AGENT = "default"
+SUITS_PPO: tuple[Trait, ...] = ("no goals", "scripted", "unbounded")
+"""On tasks with these the default is `rh-ppo`. The first two have no way to a goal to learn."""
 _NONE: Changes = {}
 
 
@@ -28,11 +30,11 @@ class Agent:
         patience: Multiplies a built-in task's default budget, beyond what `base` does.
 
     Example:
-        >>> agent = subgoal.Agent("rh-ppo", {"meta.memory": "lstm"}, name="lstm-on-top")
+        >>> agent = subgoal.Agent("rh-q", {"meta.memory": "lstm"}, name="lstm-on-top")
         >>> run = subgoal.train("corridor", agent, episodes=100)
     """
 
-    base: str | Agent | None = DEFAULT_AGENT
+    base: str | Agent | None = "rh-q"
     settings: Changes = field(default_factory=dict)
     _: KW_ONLY
     name: str = ""
@@ -42,7 +44,7 @@ class Agent:
 
     def __post_init__(self) -> None:
         if not (isinstance(self.base, str | Agent | None) and isinstance(self.settings, Mapping)):
-            raise UsageError('Write an agent as Agent("rh-ppo", {"controller.memory": MyMemory}).')
+            raise UsageError('Write an agent as Agent("rh-q", {"controller.memory": MyMemory}).')
         if isinstance(self.base, str) and self.base not in AGENTS:
             raise unknown("agent", self.base, AGENTS)
         for trait in self.when.keys() - set(get_args(Trait)):
@@ -78,24 +80,21 @@ _PPO = _meta(
 )
 _FLAT_WHEN: dict[Trait, Changes] = {
     "compiled": {"training.envs": 64} | _controller(epochs=1, minibatches=4, entropy=0.02),
-    "places": _controller(epochs=2, highlights=256),
 }
 _PPO_WHEN: dict[Trait, Changes] = {
-    "compiled": _FLAT_WHEN["compiled"],
+    **_FLAT_WHEN,
     "scripted": {"training.envs": 16, "training.period": 16}
     | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003),
-    "places": {**_FLAT_WHEN["places"], **_meta(highlights=128)},
 }
-_SHAPED = {"goals.hierarchy": False}
-_UNPAID = _SHAPED | {"goals.bonus": 0.0}
-_FLAT = _UNPAID | {"goals.ease_costs": False} | _controller(sees=["observation", "choice"])
+_NO_MEMORY = _both(memory="none", sees=["observation", "goals"])
+_FLAT = {"goals.hierarchy": False} | _controller(sees=["observation", "choice"])
 _FEEDFORWARD = _FLAT | _controller(memory="none", sees=["observation"])
 _PUBLISHED_PPO = (
     _FEEDFORWARD
     | {"training.envs": 32, "training.period": 64}
     | _controller(trace_length=64, epochs=10, minibatches=32, learning_rate=0.0003)
     | _controller(gamma=0.99, trace_decay=0.95, adaptive_clip=False, max_gradient=0.0)
-    | _controller(entropy=0.0, barrier=0.0, average=1.0)
+    | _controller(entropy=0.0, average=1.0)
     | _controller(layers=[], head_layers=[64, 64], normalise=False)
 )
 
@@ -103,23 +102,20 @@ _Q = (
     {"goals.pay": "discounts", "training.period": 8}
     | _both(learner="q-lambda", cell_features=8)
     | _controller(gamma=0.9)
-    | _meta(gamma=0.995, sees=["observation", "choice", "goals", "passed", "memory below"])
+    | _meta(gamma=0.995, sees=["observation", "choice", "goals", "memory below"])
     | _meta(trace_length=12, batch=16, every=4, replay=20_000, replay_start=32)
-    | _meta(learning_rate=0.004, weight_decay=0.1, average=50.0, trace_decay=0.5, gap=0.0)
+    | _meta(learning_rate=0.004, weight_decay=0.1, trace_decay=0.5, gap=0.0)
     | _meta(temperature=0.05, epsilon=0.05, variety=0.3, restlessness=0.0, weight_below=0.15)
 )
 _Q_WHEN: dict[Trait, Changes] = {
     "compiled": _controller(every=32),
-    "images": _controller(replay=50_000),
-    "not discrete": {"training.period": 32} | _controller(learner="ppo", gamma=0.97, foresight=0.0),
+    "images": _controller(replay=50_000, every=64),
 }
 
 _PLAIN = {
     "goals.timeout": 0,
     "goals.own_goal": False,
     "goals.offer_held": True,
-    "goals.bonus": 0.0,
-    "goals.ease_costs": False,
 } | _both(
     sees=["observation"],
     semi_markov=False,
@@ -202,21 +198,16 @@ def _stock(summary: str, settings: Changes, when: Any = _NONE, patience: int = 1
 
 
 AGENTS = {
-    "rh-ppo": _stock("Two recurrent levels, PPO (the default)", _PPO, _PPO_WHEN),
-    "h-ppo": _stock(
-        "The default without memory",
-        _PPO | _both(memory="none", sees=["observation", "goals"]),
-        _PPO_WHEN,
-    ),
-    "r-ppo": _stock("The default without hierarchy", _FLAT, _FLAT_WHEN),
-    "r-ppo-shaped": _stock("r-ppo, told the goal tests and paid the bonus", _SHAPED, _FLAT_WHEN),
-    "r-ppo-unpaid": _stock("r-ppo-shaped without the bonus", _UNPAID, _FLAT_WHEN),
-    "ppo": _stock("The default without memory or hierarchy", _FEEDFORWARD, _FLAT_WHEN),
     "rh-q": _stock("Two recurrent levels, Q(λ) from replay, with counts to explore", _Q, _Q_WHEN),
-    "h-q": _stock(
-        "rh-q without memory", _Q | _both(memory="none", sees=["observation", "goals"]), _Q_WHEN
-    ),
-    "r-q": _stock("rh-q without hierarchy", _Q | {"goals.hierarchy": False}, _Q_WHEN),
+    "h-q": _stock("rh-q without memory", _Q | _NO_MEMORY, _Q_WHEN),
+    "r-ppo-shaped": _stock("rh-q without hierarchy", _Q | {"goals.hierarchy": False}, _Q_WHEN),
+    "r-q": _stock("rh-q without hierarchy or goals", _Q | _FLAT, _Q_WHEN),
+    "q": _stock("rh-q without hierarchy, goals or memory", _Q | _FEEDFORWARD, _Q_WHEN),
+    "rh-ppo": _stock("Two recurrent levels, PPO", _PPO, _PPO_WHEN),
+    "h-ppo": _stock("rh-ppo without memory", _PPO | _NO_MEMORY, _PPO_WHEN),
+    "r-ppo-goals": _stock("rh-ppo without hierarchy", {"goals.hierarchy": False}, _FLAT_WHEN),
+    "r-ppo": _stock("rh-ppo without hierarchy or goals", _FLAT, _FLAT_WHEN),
+    "ppo": _stock("r-ppo without memory", _FEEDFORWARD, _FLAT_WHEN),
     "ppo-published": _stock("PPO with the loss and settings of Schulman (2017)", _PUBLISHED_PPO),
     "rh-reinforce": _stock(
         "The paper: a GRU meta-controller, REINFORCE",
@@ -236,4 +227,5 @@ AGENTS = {
     "drqn": _thesis("one LSTM level", _THESIS_FLAT),
     "dqn": _thesis("one level on the last four frames", _STACKED | _THESIS_FLAT, slides=_ONE_STEP),
 }
+AGENTS[DEFAULT_AGENT] = Agent(summary="rh-q; or rh-ppo, where goals are scripted or absent")
 AGENTS = {name: replace(agent, name=name) for name, agent in AGENTS.items()}

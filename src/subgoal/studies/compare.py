@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from subgoal.agents.resolution import AgentSource, find_agent, resolve
+from subgoal.agents.resolution import AgentSource, find_agent, for_task, resolve
 from subgoal.agents.settings import override
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import is_code, section
@@ -25,10 +25,10 @@ from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 
 _QUESTIONS = [
-    ("Hierarchy helps, beyond the reward for goals", "hierarchy", "whole", "flat-shaped"),
+    ("Hierarchy helps, beyond knowing the goals", "hierarchy", "whole", "flat-shaped"),
     ("Goals and hierarchy together help", None, "whole", "flat"),
     ("Memory helps the hierarchy", "memory", "whole", "no-memory"),
-    ("The reward for goals helps a flat agent", None, "flat-shaped", "flat-unpaid"),
+    ("Goals help a flat agent", None, "flat-shaped", "flat"),
     ("Memory helps a flat agent", "memory", "flat", "flat-no-memory"),
 ]
 _FORGETS = (
@@ -74,7 +74,7 @@ def compare(
     Example:
         >>> study = subgoal.compare("corridor", seeds=1, episodes=50, workers=0)
         >>> len(study.cells)
-        6
+        5
     """
     plain, agent = override({}, settings or {}), find_agent(agent)
     if code := {key: plain.pop(key) for key in list(plain) if is_code(plain[key])}:
@@ -91,6 +91,7 @@ def compare(
     names, sources = name_entries([str(task) if isinstance(task, Path) else task], Path())
     resolver, changes = Resolver(sources), dict(overrides.settings)
     spec = resolver.plan_for(names[0], changes).manifest.spec
+    agent = for_task(agent, spec, changes)
     cast = cast_for(agent, spec, changes)
     resolver.agents = {each.name: each for each in cast.values()}
     questions = [

@@ -7,19 +7,16 @@ import numpy as np
 
 from subgoal.agents.resolution import as_tables, resolve
 from subgoal.agents.spec import AgentSpec
-from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, Agent
+from subgoal.settings.presets import AGENTS, Agent
 from subgoal.tasks.spec import TaskSpec
 
 Cast = dict[str, Agent]
-"""By role. Those of the default agent's cast are stock agents."""
+"""By role."""
 
+_ROLES = ("whole", "flat-shaped", "flat", "no-memory", "flat-no-memory")
 _STOCK = {
-    "whole": DEFAULT_AGENT,
-    "flat-shaped": "r-ppo-shaped",
-    "flat-unpaid": "r-ppo-unpaid",
-    "flat": "r-ppo",
-    "no-memory": "h-ppo",
-    "flat-no-memory": "ppo",
+    AGENTS["rh-q"]: ("rh-q", "r-ppo-shaped", "r-q", "h-q", "q"),
+    AGENTS["rh-ppo"]: ("rh-ppo", "r-ppo-goals", "r-ppo", "h-ppo", "ppo"),
 }
 _WITH_MEMORY = {"no-memory": "whole", "flat-no-memory": "flat"}
 _WIDTHS = ("controller.layers", "controller.memory_size", "controller.head_layers")
@@ -30,10 +27,10 @@ def cast_for(agent: Agent, spec: TaskSpec, changes: Mapping[str, Any]) -> Cast:
     """The agent and its controls. There is none for what the agent lacks anyway."""
     settings = resolve(agent, spec, changes)
     hierarchy = settings.goals.hierarchy
-    if agent is AGENTS[DEFAULT_AGENT]:
+    if agent in _STOCK:
         return {
             role: AGENTS[name]
-            for role, name in _STOCK.items()
+            for role, name in zip(_ROLES, _STOCK[agent], strict=True)
             if hierarchy or role in ("flat", "flat-no-memory")
         }
     cast = {"whole" if hierarchy else "flat": agent}
@@ -44,12 +41,8 @@ def cast_for(agent: Agent, spec: TaskSpec, changes: Mapping[str, Any]) -> Cast:
 
     if hierarchy:
         sees = [seen for seen in settings.controller.sees if seen != "goals"]
-        bonus = settings.goals.pay == "bonus"
-        unpaid = {"goals.bonus": 0.0, "goals.ease_costs": False} if bonus else {}
         add("flat-shaped", "whole", {"goals.hierarchy": False, "controller.kind": "learned"})
-        add("flat", "flat-shaped", unpaid | {"controller.sees": sees})
-        if bonus and settings.goals.bonus:
-            add("flat-unpaid", "flat-shaped", {"goals.bonus": 0.0})
+        add("flat", "flat-shaped", {"controller.sees": sees})
         if settings.meta.memory or settings.controller.memory:
             add("no-memory", "whole", {})
     if settings.controller.memory:

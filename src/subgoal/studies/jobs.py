@@ -13,6 +13,7 @@ from subgoal.agents.resolution import AgentSource
 from subgoal.errors import FAILURES, SubgoalError, UsageError, describe
 from subgoal.runs import checkpoint, folder
 from subgoal.runs.files import write_bytes
+from subgoal.runs.migration import as_it_was_meant
 from subgoal.runs.plan import changed_task, make_plan, task_edit
 from subgoal.runs.train import carry_out
 from subgoal.studies.cells import Cell
@@ -49,12 +50,13 @@ def work(job: Job) -> str | None:
     """Trains, resumes or extends the job's run. Returns the reason if it fails."""
     cell = job.cell
     try:
+        agent, settings = as_it_was_meant(job.path, job.agent, cell.settings)
         plan = make_plan(
             job.source,
-            job.agent,
+            agent,
             seed=job.seeds.start,
             seeds=len(job.seeds),
-            settings=cell.settings,
+            settings=settings,
             **{cell.unit: cell.budget},
         )
         digest = make_digest(carry_out(plan, job.path), request_for(cell))

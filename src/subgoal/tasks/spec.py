@@ -77,6 +77,10 @@ class ActionSpec(Record, frozen=True):
         """The numbers in a choice."""
         return len(self.scale) + sum(part.size for part in self.parts)
 
+    @property
+    def has_no_bound(self) -> bool:
+        return bool(self.unbounded) or any(part.has_no_bound for part in self.parts)
+
 
 class GoalSpec(Record, frozen=True):
     name: str

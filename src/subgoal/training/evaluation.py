@@ -11,6 +11,7 @@ from subgoal.agents.spec import AgentSpec
 from subgoal.agents.statistics import OPTION_COUNTS, columns
 from subgoal.errors import TaskError
 from subgoal.intervals import mean_interval
+from subgoal.tasks.spec import OWN_GOAL
 from subgoal.training.driver import Driver, EvaluationRequest
 from subgoal.training.steps import EvaluationMode
 
@@ -39,6 +40,8 @@ class GoalDiagnosis(msgspec.Struct):
     """In those episodes, how many more times it did."""
     return_after: float | None
     """In those episodes, the return from the first time on."""
+    unasked: float | None = None
+    """The share of the times it came to hold in which it was not being pursued."""
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -53,6 +56,12 @@ class Evaluation(msgspec.Struct, kw_only=True):
     goals: list[GoalDiagnosis]
     sampled_return: float | None = None
     """Given only where sampling the choices earns far more than taking the likeliest."""
+
+    @property
+    def named_moves(self) -> float:
+        """The share of moves that the controller made under a named goal."""
+        named = (goal for goal in self.goals if goal.level == 1 and goal.goal != OWN_GOAL)
+        return sum(goal.chosen * (goal.moves or 0) for goal in named) / (self.length or 1)
 
     def of_seed(self, seed: int, steps: int, episodes: int) -> SeedResult:
         return SeedResult(seed=seed, steps=steps, episodes=episodes, **msgspec.structs.asdict(self))
@@ -148,6 +157,7 @@ def diagnose(column: Mapping[str, np.ndarray], levels: Mapping[str, int]) -> lis
             met=episodes / len(met),
             repeats=_ratio(met.sum() - episodes, episodes),
             return_after=_ratio(column[f"return_after/{goal}"][met > 0].sum(), episodes),
+            unasked=_ratio(np.maximum(met - column[f"reached/{goal}"], 0).sum(), met.sum()),
             **per_option,
         )
 

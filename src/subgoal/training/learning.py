@@ -109,7 +109,6 @@ def update(
     learner, settings, spec = level.learner, level.settings, level.spec
     for_sampler, for_learner = jax.random.split(key)
     trace, cursor = level.sampler.sample(buffer, state.cursor, spec, for_sampler)
-    trace = learner.recall(state, trace, for_learner)
     batch = relabel(trace, spec, settings.gamma, settings.semi_markov, learner.all_goals)
 
     batch, others = level.reward.pay(batch, progress)

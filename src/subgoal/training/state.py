@@ -116,6 +116,6 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     buffers = tuple(map(buffer, agent.levels, carry.levels, strict=True))
     each = zeros("float32", len(agent.task.rewards))
     averages = Averages(each, each, number, number) if agent.goals.pay == "discounts" else None
-    progress = Progress(count, count, number, number, number, count, averages=averages)
+    progress = Progress(count, count, number, count, averages=averages)
     experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
     return shapes_of(State(states, experience, envs))

@@ -53,12 +53,7 @@ def act_to_train(
     written: Any = zip(buffers, decision.transitions, decision.written, strict=True)
     buffers = tuple(None if buffer is None else buffer.append(*new) for buffer, *new in written)
     over, counts = decision.last & (np.arange(agent.envs) < agent.from_start), carry.statistics
-    went_well = counts.rewarded | (counts.costly & timestep.terminated)
-    if seen := progress.averages:
-        seen = seen.after(progress.ticks, moves, over, ~timestep.terminated, timestep.rewards)
-    progress = progress._replace(averages=seen).after(
-        moves, over, went_well, timestep.rewards[:, 0]
-    )
+    progress = progress.after(moves, over, timestep.terminated, timestep.rewards)
     rows = counts.as_rows(timestep.success, agent.levels[0].reward.cost_toward_goals(progress))
     return Experience(seed, progress, buffers, carry), EpisodeEnds(over, rows)
 

@@ -56,6 +56,13 @@ def test_an_optimal_agent_gives_a_minimal_machine_that_earns_the_optimum(explain
     assert found.exact_return == pytest.approx(0.4225) == found.optimal
 
 
+def test_goals_that_are_passed_on_the_way_to_another_are_reported(explain):
+    # It walks 4 5 (6), (5), (6), 5 4 3 2 1 (0), and pursues the cells in brackets.
+    found = explain(twice, episodes=2)
+    shares = [found.unasked[f"g{cell}"] for cell in range(7)]
+    assert (found.named_moves, shares) == (1, pytest.approx([0, 1, 1, 1, 1, 2 / 3, 0]))
+
+
 def test_the_machine_is_the_agents_even_where_the_solver_knows_a_better_one(explain):
     found = explain(lambda cells: [4, 5, 4, 3, 4, 0][len(cells) - 1], episodes=2)
     assert (found.machine.nodes, found.minimal, found.exact_return) == (3, True, 0.01)

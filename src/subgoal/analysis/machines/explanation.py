@@ -55,6 +55,10 @@ class Explanation:
     """The share of the network's choices, in fresh episodes, that the machine makes too."""
     choices_compared: int
     counterexample: Counterexample | None
+    named_moves: float
+    """The share of moves, in those episodes, that were made under a named goal."""
+    unasked: dict[str, float]
+    """For each goal that came to hold in them, the share of times that it was not being pursued."""
     network: Score
     machine_alone: Score
     exact_return: float | None

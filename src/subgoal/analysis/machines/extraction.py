@@ -17,6 +17,7 @@ from subgoal.analysis.machines.approximate import MOST_NODES, closest_machine
 from subgoal.analysis.machines.exact import Fit, smallest_machine
 from subgoal.analysis.machines.explanation import Counterexample, Explanation, Score
 from subgoal.analysis.machines.machine import Machine
+from subgoal.analysis.machines.naming import named_moves, unasked_shares
 from subgoal.analysis.machines.proofs import cover_every_history, exact_return
 from subgoal.analysis.machines.watching import Chooser, Moment, WatchedEpisode, look, watch
 from subgoal.analysis.solving.folding import build_model
@@ -65,6 +66,8 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
         agreement=agreement,
         choices_compared=sum(len(record.goals) for record in fresh),
         counterexample=counterexample,
+        named_moves=named_moves(tallies := [record.tally for record in fresh]),
+        unasked=unasked_shares(tallies),
         network=_score(fresh),
         machine_alone=_score(alone),
         exact_return=earned,

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.agents.policy import Choice, Policy
+from subgoal.analysis.machines.naming import Tally, tally
 from subgoal.analysis.solving.dynamics import observation_key
 from subgoal.tasks.sensing import Sensor, guarded
 from subgoal.tasks.task import Info, Task
@@ -45,6 +46,7 @@ class WatchedEpisode(NamedTuple):
     """None if the episode was cut short."""
     total_reward: float
     success: bool | None
+    tally: Tally
 
 
 Chooser = Callable[[Moment], str]
@@ -101,7 +103,12 @@ def watch(
             scribe = _Scribe(task, sensor, env, level, new_chooser() if new_chooser else None)
             episode = play(policy, task, env, seed, scribe.steer)
             last = look(task, *env.seen) if episode.terminated else None
-            outcome = (last, episode.total_reward, episode.success)
+            outcome = (
+                last,
+                episode.total_reward,
+                episode.success,
+                tally(episode, sensor, policy.agent.task),
+            )
             records.append(WatchedEpisode(scribe.moments, scribe.goals, *outcome))
             if (moves_left := moves_left - len(episode)) < 0:
                 break
