@@ -57,5 +57,5 @@ task = subgoal.Task(
     ],
     success=lambda observation, info: info["previous"]["reward"] > 0,
     label=label,
-    steps=40_000,
+    steps=20_000,
 )

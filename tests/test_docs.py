@@ -4,12 +4,23 @@ import re
 import shlex
 from pathlib import Path
 
+import jax
 import pytest
 from command_line import command
 from probes import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def optimised_if_it_trains_long(page):
+    """The default agent runs several times slower without the optimisations that tests skip."""
+    skipped = jax.config.read("jax_disable_most_optimizations")
+    long = page.name in ("README.md", "tutorial.md")
+    jax.config.update("jax_disable_most_optimizations", skipped and not long)
+    yield
+    jax.config.update("jax_disable_most_optimizations", skipped)
 
 
 def check_session(session):
@@ -25,6 +36,7 @@ def check_session(session):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
+@pytest.mark.usefixtures("optimised_if_it_trains_long")
 def test_the_examples_run_and_print_what_the_page_shows(page):
     Path("examples").symlink_to(ROOT / "examples")
     names = {}

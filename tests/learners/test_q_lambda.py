@@ -160,9 +160,9 @@ def test_the_best_choice_part_by_part_is_the_best_of_all_combinations():
     every = np.float32(list(itertools.product([-1, 0, 1], [-1, 0, 1], [0, 1])))
     taken, best = head.taken_and_best(np.ones((len(every), 4)), every, None)
     assert len(set(taken.ravel().tolist())) == 18
-    assert best[0] == pytest.approx(taken.max(), abs=1e-5)
+    assert best[0].item() == pytest.approx(float(taken.max()), abs=1e-5)
     assert choices.mode(head(features))[0].tolist() == every[taken.argmax()].tolist()
-    assert head(features).max() == pytest.approx(values_of(taken.max()), abs=1e-5)
+    assert head(features).max().item() == pytest.approx(float(values_of(taken.max())), abs=1e-5)
 
 
 def test_actions_with_no_bound_go_to_ppo_and_are_refused_by_q_lambda():

@@ -76,11 +76,8 @@ def act(
         for height, each in enumerate(networks)
     ]
     available = [_available(agent, height, carry, timestep) for height in range(len(networks))]
-    key = (
-        key_of(agent.task.parts, timestep.observation)
-        if agent.levels[0].spec.counts_visits
-        else None
-    )
+    counts_visits = agent.levels[0].spec.counts_visits
+    key = key_of(agent.task.parts, timestep.observation) if counts_visits else None
 
     for height in reversed(range(len(networks))):
         if (view := views[height]) is None:
@@ -170,9 +167,8 @@ def _prospects(
     if not (view := views[height]):
         return None
     below = agent.levels[height]
-    prospects = below.learner.prospects(
-        mask_logits(view.logits[: len(below.spec.goals)], available)
-    )
+    logits = mask_logits(view.logits[: len(below.spec.goals)], available)
+    prospects = below.learner.prospects(logits)
     # The network learns nothing of a goal that a script pursues, and a script is trusted.
     scripted = np.array(agent.scripted)[np.array(below.spec.goals)]
     return None if prospects is None else jnp.where(scripted, 1, prospects)

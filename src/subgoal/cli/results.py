@@ -76,11 +76,8 @@ def print_naming(named_moves: float, unasked: Mapping[str, float]) -> None:
     """How far the goals that were chosen tell what the agent did."""
     unnamed = abs(1 - named_moves)
     print(f"Moves under a named goal: {named_moves:.0%}. Under {OWN_GOAL}: {unnamed:.0%}.")
-    often = [
-        goal
-        for goal in sorted(unasked, key=lambda goal: -unasked[goal])
-        if unasked[goal] >= _NOTABLE
-    ]
+    ranked = sorted(unasked, key=lambda goal: -unasked[goal])
+    often = [goal for goal in ranked if unasked[goal] >= _NOTABLE]
     shares = [f"{goal} {unasked[goal]:.0%}" for goal in often[:_MOST_GOALS]]
     shares += [f"and {len(often) - _MOST_GOALS} more"] * (len(often) > _MOST_GOALS)
     listed = ", ".join(shares) or f"each under {_NOTABLE:.0%}"

@@ -166,11 +166,10 @@ def _with_novelty(batch: Batch) -> Batch:
 
     # With no level above to try the goals in turn, meeting one is new once in an episode.
     newly_met = (trace.met[1:] & ~trace.met[:-1])[..., np.array(batch.spec.milestones, int)]
+    novelty = (1 - _NOVELTY_GAMMA) * trace.visit.novelty[1:] + newly_met.sum(axis=-1)
     return dataclasses.replace(
         batch,
-        reward=add(
-            batch.reward, (1 - _NOVELTY_GAMMA) * trace.visit.novelty[1:] + newly_met.sum(-1)
-        ),
+        reward=add(batch.reward, novelty),
         discount=add(batch.discount, _NOVELTY_GAMMA * ~events.terminated),
         loss_mask=add(batch.loss_mask, trace.valid[:-1]),
     )

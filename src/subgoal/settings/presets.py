@@ -12,7 +12,7 @@ Trait = Literal["images", "compiled", "unbounded", "no goals", "scripted", "plac
 
 DEFAULT_AGENT = "default"
 SUITS_PPO: tuple[Trait, ...] = ("no goals", "scripted", "unbounded")
-"""On tasks with these the default is `rh-ppo`. The first two have no way to a goal to learn."""
+"""On tasks with these the default is `rh-ppo`. With the first two, no controller learns a goal."""
 _NONE: Changes = {}
 
 
@@ -84,7 +84,7 @@ _FLAT_WHEN: dict[Trait, Changes] = {
 _PPO_WHEN: dict[Trait, Changes] = {
     **_FLAT_WHEN,
     "scripted": {"training.envs": 16, "training.period": 16}
-    | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003),
+    | _meta(trace_length=16, semi_markov=False, gamma=0.95, learning_rate=0.003, entropy=0.1),
 }
 _NO_MEMORY = _both(memory="none", sees=["observation", "goals"])
 _FLAT = {"goals.hierarchy": False} | _controller(sees=["observation", "choice"])
