@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.spec import OWN_GOAL, TaskSpec
+from subgoal.tasks.task import Info
 from subgoal.training.rollout import Episode
 
 
@@ -20,7 +21,7 @@ class Tally(NamedTuple):
 
 
 def tally(episode: Episode, sensor: Sensor, task: TaskSpec) -> Tally:
-    def holding(observation: object, info: dict) -> set[str]:
+    def holding(observation: object, info: Info) -> set[str]:
         flags = sensor.signals(observation, info)[sensor.layout["reached"]]
         return {goal.name for goal in itertools.compress(task.goals, flags)}
 
