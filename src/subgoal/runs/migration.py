@@ -43,6 +43,7 @@ _OLD_NAMES = {
     "/episode_step$": "/age",
 }
 """Each turns a part of a tensor's name into what it was."""
+_CHANGED_DEFAULTS = ("meta.entropy",)
 _OLD_MANIFEST = "run.format-1.json"
 _OUTPUTS = (
     "curve.png",
@@ -77,12 +78,14 @@ def read_settings(folder: Path) -> dict[str, Any]:
 def as_it_was_meant(
     folder: Path | None, agent: AgentSource, settings: Changes
 ) -> tuple[AgentSource, Changes]:
-    """The request that began a run of format 1 trains it on, though names have changed since."""
+    """The request that began a run of format 1 trains it on, whatever has changed since."""
     if not (folder and any(_is_format_1(folder / name) for name in ("run.json", _OLD_MANIFEST))):
         return agent, settings
     if (name := getattr(agent, "name", agent)) == "r-ppo-shaped":
         agent = Agent("r-ppo-goals", name="r-ppo-shaped")
-    return "rh-ppo" if name == DEFAULT_AGENT else agent, without_deleted(flatten(settings))
+    stored = read_settings(folder)
+    kept = {key: stored[key] for key in _CHANGED_DEFAULTS if key in stored}
+    return "rh-ppo" if name == DEFAULT_AGENT else agent, kept | without_deleted(flatten(settings))
 
 
 def upgrade_metadata(stored: dict[str, Any]) -> dict[str, Any]:
