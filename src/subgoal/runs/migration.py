@@ -43,7 +43,7 @@ _OLD_NAMES = {
     "/episode_step$": "/age",
 }
 """Each turns a part of a tensor's name into what it was."""
-_CHANGED_DEFAULTS = ("meta.entropy",)
+_CHANGED_DEFAULTS = ("meta.entropy", "controller.epochs")
 _OLD_MANIFEST = "run.format-1.json"
 _OUTPUTS = (
     "curve.png",
