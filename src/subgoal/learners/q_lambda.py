@@ -29,6 +29,8 @@ from subgoal.tasks.spec import ActionSpec
 
 _NEGLIGIBLE = 0.015
 """Among values well below this, counts decide."""
+_OUT_OF_RANGE = 0.1
+"""Below this, the network's errors are as large as the gaps between actions."""
 _HOPE = 0.2
 """Added to the chance of reaching a goal, so that one that was never reached is tried."""
 _NOVELTY_GAMMA = 0.9
@@ -106,10 +108,12 @@ class QLambda(Learner):
 
     def preferences(self, logits: Array, goal: Array, hints: Hints) -> Array:
         q, repeats = logits[goal], jnp.log1p(hints.tries)
+        if not hints.spec.height:
+            # A goal that is out of range has no slope to follow, so even greedy play looks around.
+            lost = mask_logits(q, hints.available).max() < _OUT_OF_RANGE
+            q += self.novelty * logits[-1] * (hints.training | lost)
         if not hints.training:
             return jnp.sign(q) * _logarithm(jnp.abs(q)) - self.restlessness * repeats
-        if not hints.spec.height:
-            q += self.novelty * logits[-1]
         # Losses are not judged in proportion, or the smallest cost would put an end to trying.
         liking = _logarithm(jnp.maximum(q, 0)) + jnp.minimum(q, 0) - self.variety * repeats
         if hints.prospects is not None:

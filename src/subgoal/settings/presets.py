@@ -105,11 +105,11 @@ _Q = (
     | _meta(gamma=0.995, sees=["observation", "choice", "goals", "memory below"])
     | _meta(trace_length=12, batch=16, every=4, replay=20_000, replay_start=32)
     | _meta(learning_rate=0.004, weight_decay=0.1, trace_decay=0.5, gap=0.0)
-    | _meta(temperature=0.05, epsilon=0.05, variety=0.3, restlessness=0.0, weight_below=0.15)
+    | _meta(temperature=0.05, epsilon=0.05, variety=0.3, weight_below=0.15)
 )
 _Q_WHEN: dict[Trait, Changes] = {
     "compiled": _controller(every=32),
-    "images": _controller(replay=50_000, every=64),
+    "images": _controller(replay=50_000) | _meta(every=8),
 }
 
 _PLAIN = {
