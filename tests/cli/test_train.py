@@ -43,7 +43,7 @@ def test_a_goal_with_a_comma_in_its_name_can_be_ordered():
         "import subgoal\nfrom probes import line_task\n"
         "task = line_task(goals=[subgoal.Goal('go, then stop', 'cell')])\n"
     )
-    command("train", "mine.py", "--steps", 100, "--out", "run")
+    command("train", "mine.py", "--agent", "rh-ppo", "--steps", 100, "--out", "run")
     ordered = command("eval", "run", "--task", "mine.py", "--order", "go, then stop", "--json")
     assert ordered.json()["seeds"][0]["goals"][0]["chosen"] >= 1
 

@@ -22,7 +22,7 @@ from probes import (
     train,
 )
 
-from subgoal import Batch, Goal, Task, Transition, UsageError
+from subgoal import Batch, Goal, Hints, Task, Transition, UsageError
 from subgoal.learners.q_lambda import _with_novelty, lambda_targets
 from subgoal.learners.visits import key_of
 from subgoal.networks.distributions import in_bins
@@ -58,6 +58,29 @@ def test_greedy_play_tries_something_else_where_it_is_stuck_and_forgets_at_an_ep
     decisions, carries = scripted.play(agent, steps, [])
     assert sorted(int(carry.action.choice) for carry in carries[:4]) == [0, 0, 1, 1]
     assert [each.transitions[0].visit.novelty for each in decisions] == [1, 0, 0, 0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("agent", "different"), [("rh-q", 2), ("h-q", 1)])
+def test_a_goal_that_timed_out_gives_way_to_another_only_if_the_agent_has_memory(agent, different):
+    task = Task(Line, [Goal(name, lambda *_: False) for name in "ab"])
+    settings = {"meta.restlessness": 99.0, "goals.timeout": 1, "goals.own_goal": False}
+    _, carries = scripted.play(build(task, agent, settings)[0], [step(), step()], [])
+    assert len({int(carry.action.goal) for carry in carries}) == different
+
+
+@pytest.mark.parametrize(
+    ("values", "available", "action"),
+    [
+        ([0.04, 0.03, 0], [True, True, True], 1),
+        ([0.4, 0.3, 0], [True, True, True], 0),
+        ([0.04, 0.03, 0.9], [True, True, False], 1),
+    ],
+)
+def test_greedy_play_goes_by_novelty_only_where_its_goal_is_out_of_range(values, available, action):
+    (level,) = build(Task(Line), "r-q")[0].levels
+    hints = Hints(level.spec, False, np.array(available), np.zeros(3), None)
+    liking = level.learner.preferences(np.float32([values, [0, 1, 0]]), 0, hints)
+    assert np.where(available, liking, -np.inf).argmax() == action
 
 
 @pytest.fixture(scope="module")

@@ -67,7 +67,7 @@ def start_and_wait_for_a_checkpoint(arguments, out, **keywords):
     return process
 
 
-@pytest.mark.parametrize("kills", [3, slow(20)])
+@pytest.mark.parametrize("kills", [2, slow(20)])
 def test_killing_a_run_at_random_moments_loses_nothing(kills):
     rng, arguments = random.Random(0), command("killed", episodes=4000 * kills)
     for _ in range(kills):

@@ -89,6 +89,9 @@ def act(
         slot, menus = carry.slot(height), available[height]
         mask = None if menus is None else menus[slot if height else 0]
         tries = _tries(level, carry, key)
+        if height and not (progress or level.settings.remembers):
+            # Counts would be a memory, by which a control could take its goals in turn.
+            tries *= 0
         prospects = _prospects(agent, height - 1, views, available[height - 1]) if height else None
         hints = Hints(level.spec, bool(progress), mask, tries, prospects)
         logits = mask_logits(learner.preferences(view.logits, slot, hints), mask)

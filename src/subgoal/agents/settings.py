@@ -46,6 +46,12 @@ class LevelSettings(Component):
     ] = False
     bypass: Annotated[bool, about("the heads also see the memory's input")] = True
 
+    @property
+    def remembers(self) -> bool:
+        """Whether a level above the controller is told anything of the past."""
+        recalls = self.memory is not None or bool({"choice", "memory below"} & {*self.sees})
+        return self.frames > 1 or (recalls and not self.forgets)
+
 
 class ControllerSettings(LevelSettings):
     """The bottom level, which in a flat agent is the only one."""

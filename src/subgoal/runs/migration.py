@@ -43,7 +43,6 @@ _OLD_NAMES = {
     "/episode_step$": "/age",
 }
 """Each turns a part of a tensor's name into what it was."""
-_CHANGED_DEFAULTS = ("meta.entropy", "controller.epochs")
 _OLD_MANIFEST = "run.format-1.json"
 _OUTPUTS = (
     "curve.png",
@@ -83,8 +82,12 @@ def as_it_was_meant(
         return agent, settings
     if (name := getattr(agent, "name", agent)) == "r-ppo-shaped":
         agent = Agent("r-ppo-goals", name="r-ppo-shaped")
-    stored = read_settings(folder)
-    kept = {key: stored[key] for key in _CHANGED_DEFAULTS if key in stored}
+    # Its levels keep their numbers, because today's defaults may differ.
+    kept = {
+        key: value
+        for key, value in read_settings(folder).items()
+        if key.startswith(("meta.", "controller.")) and isinstance(value, int | float)
+    }
     return "rh-ppo" if name == DEFAULT_AGENT else agent, kept | without_deleted(flatten(settings))
 
 

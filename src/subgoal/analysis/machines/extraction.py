@@ -32,7 +32,7 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
     records = watch(policy, task, level, range(episodes))
     alphabet = Alphabet(task, records)
     played = list(map(alphabet.trajectory, records))
-    fit = _fit(played, _remembers(policy.agent))
+    fit = _fit(played, policy.agent.levels[1].settings.remembers)
     machine = fit.machine
 
     fresh_seeds = range(episodes, 2 * episodes)
@@ -75,12 +75,6 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
     )
 
 
-def _remembers(agent: AgentSpec) -> bool:
-    meta = agent.levels[1].settings
-    recalls = meta.memory is not None or bool({"choice", "memory below"} & {*meta.sees})
-    return meta.frames > 1 or (recalls and not meta.forgets)
-
-
 def _needs_memory(
     records: list[WatchedEpisode], played: list[Trajectory], alphabet: Alphabet, agent: AgentSpec
 ) -> bool | None:
@@ -88,7 +82,7 @@ def _needs_memory(
     for record in records:
         for moment, goal in zip(record.moments, record.goals, strict=True):
             goals_after[moment.view].add(goal)
-    if not _remembers(agent):
+    if not agent.levels[1].settings.remembers:
         return False
     if any(len(goals) > 1 for goals in goals_after.values()):
         return True
