@@ -2,8 +2,8 @@
 
 python benchmarks/leave_one_out.py novelty mishap
 
-Each part is tried on a task where it mattered for seeds from 100 up.
- `nothing` gives the whole agent's figures.
+Most parts are tried on a task where they mattered for seeds from 100 up.
+`nothing` gives the whole agent's figures.
 """
 
 import argparse
@@ -22,6 +22,7 @@ BUDGETS = {
     "gridworld": 500_000,
     "corridor": 100_000,
     "decoy": 60_000,
+    "doorkey-16": 100_000,
     "key-corridor-3": 80_000,
     "key-corridor-6": 500_000,
     "mountain_car": 300_000,
@@ -41,7 +42,7 @@ WITHOUT = {
     "trace_decay": (both("trace_decay", 0.0), ["key-corridor-3"]),
     "near_events": (both("near_events", 0.0), ["key-corridor-3"]),
     "restlessness": ({"controller.restlessness": 0.0}, ["key-corridor-3"]),
-    "cell_features": (both("cell_features", 0), ["key-corridor-3"]),
+    "cell_features": (both("cell_features", 0), ["key-corridor-3", "doorkey-16"]),
     "nearness": ({"meta.nearness": 0.0}, ["key-corridor-6"]),
     "novelty": ({"controller.novelty": 0.0}, ["mountain_car"]),
 }
