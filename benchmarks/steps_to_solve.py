@@ -91,7 +91,7 @@ def steered(run, tries=100):
     return arrivals / tries
 
 
-def solve(row, agent, seed, budget, changes, steer=False):
+def solve(row, agent, seed, budget, changes, steer=False, start_from=None):
     def score(evaluation):
         return getattr(evaluation, row.measure)
 
@@ -103,6 +103,7 @@ def solve(row, agent, seed, budget, changes, steer=False):
     with tempfile.TemporaryDirectory() as folder:
         while True:
             given = {"steps": budget, "seed": seed, "settings": settings, "out": folder}
+            given["start_from"] = start_from
             run = subgoal.train(row.task, agent, callback=hopeful, progress=False, **given)
             (result,) = run.summary.seeds
             if (solved := score(result) >= row.wanted) or result.steps >= budget:

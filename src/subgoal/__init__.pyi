@@ -83,7 +83,8 @@ from .reports.animation import watch as watch
 from .runs.check import Check as Check, Firing as Firing, GivenRoute as GivenRoute, check as check
 from .runs.discovery import Discovery as Discovery, discover as discover
 from .runs.explanation import explain as explain
-from .runs.folder import Manifest as Manifest
+from .runs.export import export as export
+from .runs.folder import Manifest as Manifest, Origin as Origin
 from .runs.monitors import Status as Status
 from .runs.run import Run as Run, Summary as Summary, load as load
 from .runs.train import train as train

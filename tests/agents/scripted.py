@@ -21,7 +21,11 @@ def step(
 
 @jax.jit
 def _observe_and_act(agent, networks, carry, timestep, orders):
-    return act(agent, networks, observe(agent, carry, timestep), timestep, None, orders=orders)
+    def overrule(height, carry, _):
+        done = carry.statistics.times_reached(agent.levels[height].spec.choices)
+        return orders[height - 1].at[done].get(mode="clip")
+
+    return act(agent, networks, observe(agent, carry, timestep), timestep, None, overrule=overrule)
 
 
 def play(agent, steps, orders):

@@ -1,6 +1,6 @@
 """One step of an agent in one environment. Training, evaluation and `Policy` all call this."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -20,6 +20,9 @@ from subgoal.learners.visits import Visit, key_of, tries_at, with_try
 from subgoal.networks.distributions import mask_logits
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select
+
+Overrule = Callable[[int, Carry, Int[Array, ""]], Int[Array, ""]]
+"""From a level's height, the carry and the level's own choice, to the goal that it sets."""
 
 
 class Decision(NamedTuple):
@@ -51,7 +54,7 @@ def act(
     noise: Float[Array, " noise"] | None,
     *,
     progress: Sequence[Progress | None] = (),
-    orders: Sequence[Int[Array, " order"]] = (),
+    overrule: Overrule | None = None,
 ) -> tuple[Carry, Decision]:
     """From the top down, each level whose option has ended picks a goal. The controller then
     picks an action, which is left in the carry. Each records its transition.
@@ -60,8 +63,7 @@ def act(
         carry: From `observe`, on this same `timestep`.
         noise: Uniform numbers to sample with. Without them, every choice is greedy.
         progress: For each level's exploration, in training.
-        orders: For the levels above the controller, from the lowest. Their entries, unless
-            negative, replace its choices: each until it is reached, and the last for ever.
+        overrule: Has the last word on each choice above the controller.
     """
     last = timestep.terminated | timestep.truncated
     for height, ending in enumerate(carry.endings):
@@ -88,10 +90,7 @@ def act(
         # Choose, for the goal that the level above has set.
         slot, menus = carry.slot(height), available[height]
         mask = None if menus is None else menus[slot if height else 0]
-        tries = _tries(level, carry, key)
-        if height and not (progress or level.settings.remembers):
-            # Counts would be a memory, by which a control could take its goals in turn.
-            tries *= 0
+        tries = _tries(level, carry, key, bool(progress))
         prospects = _prospects(agent, height - 1, views, available[height - 1]) if height else None
         hints = Hints(level.spec, bool(progress), mask, tries, prospects)
         logits = mask_logits(learner.preferences(view.logits, slot, hints), mask)
@@ -102,10 +101,8 @@ def act(
             logits = mask_logits(logits, mask)
             own_noise = jnp.split(noise, np.cumsum(agent.noise_widths))[height]
             choice = distribution.sample(logits, own_noise)
-        if 0 < height <= len(orders):
-            done = carry.statistics.times_reached(level.spec.choices)
-            ordered = orders[height - 1].at[done].get(mode="clip")
-            choice = jnp.where(ordered < 0, choice, ordered)
+        if height and overrule:
+            choice = overrule(height, carry, choice)
         chose = ~last if height else ~last & ~jnp.array(agent.scripted)[carry.goal(agent, 0)]
 
         # Record.
@@ -156,11 +153,14 @@ def _perceive(
     return _View(frames, context, first, before, memory, features, logits)
 
 
-def _tries(level: Level, carry: Carry, key: Array | None) -> Array:
-    if level.spec.height:
+def _tries(level: Level, carry: Carry, key: Array | None, training: bool) -> Array:
+    # In play, counts would be a memory by which a control that has none could take goals in turn.
+    if level.spec.height and (training or level.settings.remembers):
         counts = carry.statistics
         return jnp.maximum(counts.counts[1], counts.options.sum(0))[np.array(level.spec.choices)]
-    return jnp.zeros(level.spec.distribution.width) if key is None else tries_at(carry.tries, key)
+    if level.spec.height or key is None:
+        return jnp.zeros(level.spec.distribution.width)
+    return tries_at(carry.tries, key)
 
 
 def _prospects(

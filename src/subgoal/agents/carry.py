@@ -97,7 +97,11 @@ def zero_carry(agent: AgentSpec, networks: Networks) -> Carry:
 
 def observe(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
     """Record what the last action led to, and see which options that ends. `act` comes next."""
-    carry = select(timestep.first, zeros_like(carry), carry)
+    return take_in(agent, select(timestep.first, zeros_like(carry), carry), timestep)
+
+
+def take_in(agent: AgentSpec, carry: Carry, timestep: TimeStep) -> Carry:
+    """`observe`, for a caller that clears the carry itself when an episode starts."""
     carry = select(timestep.moved, _after_move(agent, carry, timestep), carry)
 
     def restack(level: LevelCarry) -> LevelCarry:

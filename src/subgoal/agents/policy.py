@@ -6,16 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subgoal.agents.flat_act import NOTHING_IMPOSED, FlatAct
+from subgoal.agents import telling
+from subgoal.agents.flat_act import FlatAct
 from subgoal.agents.options import Ending
+from subgoal.agents.program import Program
+from subgoal.agents.situation import NOTHING_IMPOSED, Player
 from subgoal.agents.spec import AgentSpec, Networks
-from subgoal.errors import UsageError, unknown
+from subgoal.agents.statistics import EpisodeStatistics
+from subgoal.errors import UsageError
 from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Misfit
-from subgoal.tasks.sensing import Sensor
+from subgoal.tasks.facts import last_reward
+from subgoal.tasks.naming import observation_name
+from subgoal.tasks.sensing import Sensor, label_test
 from subgoal.tasks.task import Info, Task
-
-_MOST_IDLE_CHOICES = 100_000
 
 
 class Choice(NamedTuple):
@@ -35,8 +39,16 @@ class Choice(NamedTuple):
 Steer = Callable[[Choice], str]
 Told = Mapping[str, Collection[str] | None] | None
 """The names of the goals that are reached, failed and available, in place of their tests."""
-Given = tuple[Any, Info, Told]
-"""For one environment, with its observation."""
+
+
+class Given(NamedTuple):
+    """For one environment."""
+
+    observation: Any
+    info: Info
+    told: Told = None
+    action_mask: Any = None
+    label: str | None = None
 
 
 class Policy:
@@ -52,20 +64,25 @@ class Policy:
         networks: Networks,
         task: Task | None,
         rng: np.random.Generator | None = None,
+        program: Program | None = None,
     ) -> None:
         self.agent, self._names = agent, agent.task.goal_names
-        uses_goals = agent.goals.hierarchy or "goals" in agent.levels[0].settings.sees
-        self._lacks_tests = task is None and uses_goals and bool(agent.task.goals)
-        self._sensor = Sensor(task if uses_goals else None, agent.task)
+        self._lacks_tests = task is None and agent.reads_goals
+        self._sensor = Sensor(task if agent.reads_goals else None, agent.task)
         self._blind_sensor = Sensor(None, agent.task)
         self._depth = len(agent.levels) - 1
-        self._flat_act = FlatAct(agent, networks, rng)
+        self._flat_act = FlatAct(Player(agent, networks, program), rng)
+        self._vocabulary, self._label = program and program.vocabulary, task and label_test(task)
+        self._sights = {
+            name: n for n, name in enumerate(program.vocabulary.sights if program else ())
+        }
         self._decode = env_decoder(agent.task.actions)
         self.reset()
 
     def reset(self, indices: Sequence[int] | np.ndarray | None = None) -> None:
         """Forget the episode; or, in a batch, the episodes at `indices`."""
         self.choices: list[Choice] = []
+        self._final: np.void | None = None
         if indices is None:
             self._situations = np.zeros(0, self._flat_act.dtype)
         elif len(self._situations) and len(indices):
@@ -91,6 +108,11 @@ class Policy:
         """The task's limit on goal choices has ended the episode. The policy still acts."""
         return bool(self._situations["out_of_choices"][:1].any())
 
+    @property
+    def statistics(self) -> EpisodeStatistics | None:
+        """The episode's counts, as training keeps them, once `finish` has been called."""
+        return None if self._final is None else self._flat_act.statistics(self._final)
+
     def snapshot(self) -> np.ndarray:
         """The memory and the open option, as one array that `numpy.save` can store."""
         return self._situations[:, None].view(np.float32).copy()
@@ -112,6 +134,8 @@ class Policy:
         reached: Collection[str] | None = None,
         failed: Collection[str] = (),
         available: Collection[str] | None = None,
+        action_mask: Any = None,
+        label: str | None = None,
     ) -> Any:
         """The action for one environment.
 
@@ -122,9 +146,14 @@ class Policy:
             reached: The goals that hold now. If given, the task's own tests are not run.
             failed: With `reached`, the goals that have failed.
             available: With `reached`, the goals on offer; by default all.
+            action_mask: Which actions are allowed, in place of the mask in `info`.
+            label: What a grammar calls this state, in place of the task's `label`.
         """
         told = {"reached": reached, "failed": failed, "available": available}
-        return self._act([(observation, info or {}, None if reached is None else told)], steer)[0]
+        given = Given(
+            observation, info or {}, None if reached is None else told, action_mask, label
+        )
+        return self._act([given], steer)[0]
 
     def act_batch(
         self,
@@ -145,12 +174,15 @@ class Policy:
         if isinstance(infos, Mapping) or {*map(len, (infos, *lists.values()))} != {count}:
             raise UsageError("Give lists with one entry for each environment.")
         told = [{role: lists[role][n] for role in lists} if lists else None for n in range(count)]
-        return self._act(list(zip(observations, infos, told, strict=True)), None)
+        return self._act(list(map(Given, observations, infos, told, strict=True)), None)
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last `observation` and `info`."""
-        parts, (signals,) = self._read([(observation, info, None)], ended=True)
-        (after,) = self._flat_act(parts, self._situations, [signals + self._nothing_imposed()])
+        parts, (signals,) = self._read([Given(observation, info)], ended=True)
+        (after,) = self._flat_act(
+            parts, self._situations, [[*signals, 0, *self._nothing_imposed()]]
+        )
+        self._final = after if self._final is None else self._final
         return Ending(after["endings"][-1]).word if self._depth else None
 
     def _act(self, batch: list[Given], steer: Steer | None) -> list[Any]:
@@ -162,17 +194,30 @@ class Policy:
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(batch)
+        sights = (
+            [self._sight(given, [part[n] for part in parts]) for n, given in enumerate(batch)]
+            if self._sights
+            else [""] * count
+        )
         if not held:
             self._situations = np.zeros(count, self._flat_act.dtype)
         self.choices, actions, imposed = [], {}, self._nothing_imposed()
-        for _ in range(_MOST_IDLE_CHOICES):
-            given = [own + imposed for own in signals]
-            for index, after in enumerate(self._flat_act(parts, self._situations, given)):
+        for _ in range(telling.MOST_IDLE_CHOICES):
+            pairs = zip(signals, sights, strict=True)
+            given = [[*own, self._sights.get(sight, 0), *imposed] for own, sight in pairs]
+            afters = self._flat_act(parts, self._situations, given)
+            if self._vocabulary:
+                for after, sight in zip(afters, sights, strict=True):
+                    if after["stuck"]:
+                        raise telling.no_rule(
+                            self._vocabulary, after["stuck"], after["recalled"], sight
+                        )
+            for index, after in enumerate(afters):
                 if index not in actions and self._accept(index, after, imposed, steer):
                     actions[index] = self._action(after, *batch[index][:2])
             if len(actions) == count:
                 return [actions[index] for index in range(count)]
-        raise UsageError("Every goal on offer already holds, so the agent never moves.")
+        raise UsageError(telling.NEVER_MOVES)
 
     def _nothing_imposed(self) -> list[int]:
         return [NOTHING_IMPOSED] * self._depth
@@ -180,13 +225,13 @@ class Policy:
     def _accept(self, index: int, after: np.void, imposed: list[int], steer: Steer | None) -> bool:
         """Go on to the situation `after`, or arrange to ask again. True if it has a move."""
         if after["last"]:
-            self._situations["out_of_choices"][index] = True
+            self._situations["out_of_choices"][index], self._final = True, after
             return False
         if index == 0 and any(after["new"].tolist()):
             for choice in (choices := list(self._choices(self.stack, after))):
                 if steer and imposed[height := choice.level - 2] == NOTHING_IMPOSED:
                     menu = [self._names[goal] for goal in self.agent.levels[height].spec.goals]
-                    imposed[height] = _number(wanted := steer(choice), menu)
+                    imposed[height] = telling.goal_number(wanted := steer(choice), menu)
                     if wanted != choice.goal:
                         return False
             self.choices += choices
@@ -207,8 +252,8 @@ class Policy:
         """Bad input is refused here, before it can touch the memory."""
         sensor = self._sensor
         try:
-            parts = sensor.parts([sensor.pick(observation) for observation, _, _ in batch])
-            signals = list(itertools.starmap(self._signals, batch))
+            parts = sensor.parts([sensor.pick(given.observation) for given in batch])
+            signals = list(map(self._signals, batch))
             if ended:
                 # Before the check, because a mask may then allow nothing.
                 signals[0][sensor.layout["truncated"]] = [1]
@@ -218,21 +263,29 @@ class Policy:
             raise UsageError(str(error)) from None
         return parts, signals
 
-    def _signals(self, observation: Any, info: Info, told: Told) -> list[Any]:
+    def _signals(self, given: Given) -> list[Any]:
+        observation, info, told, mask, _ = given
         if told is None and self._lacks_tests:
-            raise UsageError(
-                "This agent needs to know which goals are reached. Load it with task=..., "
-                "or call act(observation, reached=[...])."
-            )
+            raise UsageError(telling.NEEDS_GOALS)
         sensor, goals = self._sensor if told is None else self._blind_sensor, self._names[:-1]
+        key, actions = sensor.spec.action_mask, sensor.spec.masked_actions
+        if mask is not None or (key and not info):
+            info = {**info, str(key): telling.allowed_actions(mask, actions)}
         signals = sensor.signals(observation, info)
+        # Only the statistics read this.
+        signals[sensor.layout["rewards"].start] = last_reward(info)
         for role, names in (told or {}).items():
             if names is not None:
-                listed = [names] if isinstance(names, str) else names
-                numbers = {_number(name, goals) for name in listed}
-                start = sensor.layout[role].start
+                numbers, start = set(telling.goal_numbers(names, goals)), sensor.layout[role].start
                 signals[start : start + len(goals)] = [n in numbers for n in range(len(goals))]
         return signals
+
+    def _sight(self, given: Given, parts: list[np.ndarray]) -> str:
+        if given.label is not None:
+            return str(given.label)
+        if self._label and (given.info or given.told is None):
+            return self._label(given.observation, given.info)
+        return observation_name(given.observation, parts)
 
     def _action(self, after: np.void, observation: Any, info: Info) -> Any:
         goal = int(after["goals"][-1]) if self._depth else self.agent.own_goal
@@ -245,9 +298,3 @@ class Policy:
     def _stack_of(self, situation: np.void) -> tuple[str, ...]:
         goals = situation["goals"] if situation["started"] else ()
         return tuple(self._names[int(goal)] for goal in goals)
-
-
-def _number(name: str, names: Sequence[str]) -> int:
-    if name not in names:
-        raise unknown("goal", name, names)
-    return names.index(name)

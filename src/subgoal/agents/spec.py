@@ -96,6 +96,11 @@ class AgentSpec(eqx.Module):
         return len(self.task.goals)
 
     @property
+    def reads_goals(self) -> bool:
+        sees_them = self.goals.hierarchy or "goals" in self.levels[0].settings.sees
+        return sees_them and bool(self.task.goals)
+
+    @property
     def cap(self) -> int | None:
         """Where episodes are truncated, unless that is the task's own time limit."""
         return None if self.max_steps == self.task.max_steps else self.max_steps

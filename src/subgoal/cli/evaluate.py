@@ -9,6 +9,7 @@ from typer import Option
 import subgoal
 from subgoal.cli.options import (
     AgentAgainOption,
+    GrammarOption,
     JsonOption,
     RunArgument,
     TaskOption,
@@ -31,6 +32,7 @@ def evaluate(
         str | None,
         Option(metavar="GOAL,GOAL", help="Play the controller alone, on these goals in turn."),
     ] = None,
+    grammar: GrammarOption = None,
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="task.KEY=VALUE", help="Play a variant of a built-in task."),
@@ -43,7 +45,7 @@ def evaluate(
         if changes := gather_settings(assignments):
             run = subgoal.load(path, _variant(run, changes), agent)
         goals = None if order is None else _split_goals(order, run.spec.goal_names)
-        results = run.evaluate(episodes, sample, goals, progress=True)
+        results = run.evaluate(episodes, sample, goals, progress=True, grammar=grammar)
     if json:
         print_json({"task": run.task.name, "agent": run.manifest.agent, "seeds": results})
     else:

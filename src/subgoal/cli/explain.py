@@ -10,7 +10,7 @@ import typer
 import subgoal
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import abridged
-from subgoal.cli.options import AgentAgainOption, JsonOption, RunArgument, TaskOption
+from subgoal.cli.options import AgentAgainOption, JsonOption, RunArgument, SeedOption, TaskOption
 from subgoal.cli.output import print_json, print_table
 from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_naming
@@ -32,7 +32,7 @@ def explain(
     path: RunArgument,
     task: TaskOption = None,
     agent: AgentAgainOption = None,
-    seed: Annotated[int | None, typer.Option(help="A trained seed; by default the first.")] = None,
+    seed: SeedOption = None,
     episodes: Annotated[
         int | None, typer.Option(help="To build the machine from, and again to test it: 200.")
     ] = None,

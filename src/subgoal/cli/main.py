@@ -9,6 +9,7 @@ from subgoal.cli.compare import compare
 from subgoal.cli.discover import discover
 from subgoal.cli.evaluate import evaluate
 from subgoal.cli.explain import explain
+from subgoal.cli.export import export
 from subgoal.cli.grammar import grammar
 from subgoal.cli.listing import list_names
 from subgoal.cli.process import own_process
@@ -32,6 +33,7 @@ app.command("eval")(evaluate)
 app.command()(check)
 app.command()(discover)
 app.command()(watch)
+app.command()(export)
 app.command()(solve)
 app.command()(explain)
 app.command()(grammar)

@@ -28,6 +28,11 @@ GoalsOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE.toml", help="Goals from `discover`, in place of the task's own."),
 ]
+GrammarOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A grammar to choose goals in place of the meta-controller."),
+]
+SeedOption = Annotated[int | None, typer.Option(help="A trained seed; by default the first.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -32,6 +32,9 @@ def train(
     goals: GoalsOption = None,
     assignments: SetOption = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Start with this run's weights.")
+    ] = None,
     out: Annotated[Path | None, Option(help="The run folder; the same again resumes.")] = None,
     json: JsonOption = False,
 ) -> None:
@@ -47,6 +50,7 @@ def train(
             episodes=episodes,
             goals=goals,
             settings=settings,
+            start_from=start_from,
             out=out,
             target=target,
         )

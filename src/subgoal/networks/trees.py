@@ -26,6 +26,15 @@ def select(condition: Any, if_true: PyTree, if_false: PyTree) -> PyTree:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
 
+def as_real(tree: PyTree) -> PyTree:
+    """With a pair in place of each complex array, such as a linear recurrent memory's state."""
+    return jax.tree.map(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)
+
+
+def from_real(like: PyTree, tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda x, y: jax.lax.complex(*y) if np.iscomplexobj(x) else y, like, tree)
+
+
 class Filtered(eqx.Module):
     """A tree whose only leaves are its arrays. Equinox layers also hold functions and numbers."""
 

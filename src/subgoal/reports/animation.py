@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from subgoal.analysis.machines.programming import GrammarSource
 from subgoal.errors import FAILURES, TaskError, describe
 from subgoal.runs.files import replacing
 from subgoal.runs.outputs import is_recorded, not_ours
@@ -22,7 +23,11 @@ _COMMENT = b"Written by subgoal watch"
 
 
 def watch(
-    run: Run, out: str | Path | None = None, seed: int | None = None, env_seed: int = 0
+    run: Run,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    env_seed: int = 0,
+    grammar: GrammarSource | None = None,
 ) -> Path:
     """Write one greedy episode as a GIF, and return its path.
 
@@ -33,8 +38,10 @@ def watch(
         out: By default, `episode.gif` in the run folder.
         seed: A trained seed; by default the first.
         env_seed: Of the environment's reset.
+        grammar: A grammar, or its file, to choose the goals in place of the meta-controller.
     """
-    path, policy = Path(out or run.path / "episode.gif").expanduser(), run.policy(seed)
+    path = Path(out or run.path / "episode.gif").expanduser()
+    policy = run.policy(seed, grammar=grammar)
     if path.exists() and not _is_ours(path):
         raise not_ours(path, "Choose another --out, or delete it")
     font = ImageFont.truetype(Path(matplotlib.get_data_path()) / "fonts/ttf/DejaVuSans.ttf", 14)

@@ -29,6 +29,33 @@ _LOCK = ".lock"
 _PACKAGES = ("jax", "equinox", "optax", "gymnasium", "numpy")
 
 
+class Origin(msgspec.Struct):
+    """What a run took from the one that it started from."""
+
+    run: str
+    kept: dict[int, list[str]]
+    """For each level with a network, which of its encoder, memory and heads."""
+    added: list[str]
+    """The goals that only this run has."""
+    removed: list[str]
+
+    def is_from(self, path: Path) -> bool:
+        """It goes by the folder's name alone, so that both runs can be moved."""
+        return Path(self.run).name == path.resolve().name
+
+    def __str__(self) -> str:
+        lines = [f"Starting from {self.run}."]
+        for level, modules in self.kept.items():
+            name = "Controller" if level == 1 else f"Level {level}"
+            rest = "" if "heads" in modules else "; the rest starts anew"
+            lines.append(
+                f"{name}: kept {', '.join(modules)}{rest}." if modules else f"{name}: starts anew."
+            )
+        lines += [f"New goals: {', '.join(self.added)}."] * bool(self.added)
+        lines += [f"Goals removed: {', '.join(self.removed)}."] * bool(self.removed)
+        return "\n  ".join([*lines, "Replay, optimisers and counts start empty."])
+
+
 class Manifest(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     task: str
@@ -46,6 +73,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     fingerprint: Fingerprint = {}
     parameters: int | None = None
     """How many weights one seed has."""
+    origin: Origin | None = None
 
 
 def versions() -> dict[str, str]:
@@ -142,7 +170,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise UsageError(f"{folder} is not a run folder: it has no {MANIFEST}. Check the path.")
     stored = read_description(folder / MANIFEST, "outline", FORMAT)
     try:
-        return msgspec.convert(migration.upgrade_manifest(stored, folder), Manifest)
+        return msgspec.convert(migration.upgrade_manifest(stored, folder), Manifest, str_keys=True)
     except (msgspec.MsgspecError, KeyError, TypeError) as error:
         raise SubgoalError(f"{folder / MANIFEST} is damaged: {error}.") from error
 
@@ -164,7 +192,7 @@ def read_settings(folder: Path, manifest: Manifest) -> dict[str, Any]:
     return written | manifest.settings
 
 
-def spec_difference(stored: TaskSpec, given: TaskSpec, goals: bool = True) -> str | None:
+def spec_difference(stored: TaskSpec, given: TaskSpec, spaces_only: bool = False) -> str | None:
     """What stops a network that was built for one task from serving another.
 
     Only what the task declares counts. The rest came from random play, and the stored one holds.
@@ -180,12 +208,13 @@ def spec_difference(stored: TaskSpec, given: TaskSpec, goals: bool = True) -> st
             )
             for part in spec.parts
         ]
-        return {
-            "observations": parts,
-            "actions": _declared(spec.actions),
+        spaces = {"observations": parts, "actions": _declared(spec.actions)}
+        if spaces_only:
+            return spaces
+        return spaces | {
             "action masks": spec.action_mask,
             "goals": [goal.name for goal in spec.goals],
-            "goal settings": goals and (spec.goals, spec.choice_limit),
+            "goal settings": (spec.goals, spec.choice_limit),
         }
 
     before, now = essentials(stored), essentials(given)

@@ -49,6 +49,7 @@ class Plan:
     """Those that the task is known to publish. A resumed run may have columns for fewer."""
     edited: bool = False
     """The task's code is not what a resumed run began with, and the user has allowed that."""
+    start_from: Path | None = None
 
     @property
     def agent_with_code(self) -> Agent:
@@ -82,7 +83,7 @@ def make_plan(
     built_in = TASKS.get(task) if isinstance(task, str) else None
     if built_in:
         record = build_record(built_in.settings, section(changes, "task"), "task")
-        tables = {"task": msgspec.to_builtins(record)} | tables
+        tables = {"task": msgspec.json.decode(msgspec.json.encode(record))} | tables
     if steps is None and episodes is None:
         steps = found.steps
         if built_in:
@@ -132,6 +133,8 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
     for name in ("agent", "seeds", "env_id"):
         if (before := getattr(stored, name)) != (now := getattr(wanted, name)):
             raise refuse(f"{name} was {before}, not {now}")
+    if plan.start_from and not (stored.origin and stored.origin.is_from(plan.start_from)):
+        raise refuse(f"it started from {stored.origin.run if stored.origin else 'nothing'}")
     if stored.source in TASKS and stored.source != wanted.task:
         raise refuse(f"the task was {stored.source}, not {wanted.task}")
     if difference := folder.spec_difference(stored.spec, wanted.spec):

@@ -12,8 +12,10 @@ import numpy as np
 from subgoal.agents.policy import Policy
 from subgoal.agents.resolution import AgentSource, find_agent, with_code
 from subgoal.agents.settings import Settings
+from subgoal.agents.situation import Player
 from subgoal.agents.spec import AgentSpec
 from subgoal.analysis.checking.findings import Finding
+from subgoal.analysis.machines.programming import GrammarSource, as_program
 from subgoal.errors import UsageError, unknown
 from subgoal.runs import folder
 from subgoal.runs.checkpoint import Checkpoint
@@ -31,6 +33,7 @@ from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 from subgoal.training.driver import EvaluationRequest, closing
 from subgoal.training.evaluation import SeedResult, default_episodes, evaluate
+from subgoal.training.policy_evaluation import evaluate_policy
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import make_driver
 from subgoal.training.state import State, TrainStates, state_shapes
@@ -151,7 +154,11 @@ class Run:
         return self._table(TIMING)
 
     def policy(
-        self, seed: int | None = None, sample: bool = False, sample_seed: int | None = None
+        self,
+        seed: int | None = None,
+        sample: bool = False,
+        sample_seed: int | None = None,
+        grammar: GrammarSource | None = None,
     ) -> Policy:
         """The trained agent, to use one step at a time.
 
@@ -159,6 +166,7 @@ class Run:
             seed: A trained seed; by default the first.
             sample: Draw the choices, and not take the likeliest.
             sample_seed: Makes those draws repeat. Without it they differ each time.
+            grammar: A grammar, or its file, to choose the goals in place of the meta-controller.
 
         Example:
             >>> run = subgoal.train("corridor")
@@ -172,9 +180,8 @@ class Run:
             if not sample:
                 raise UsageError("A sample_seed needs sample=True.")
         rng = np.random.default_rng(sample_seed) if sample else None
-        return Policy(
-            self.agent, self.agent.eval_params(self.train_states(seed)), self.known_task, rng
-        )
+        agent, networks, program = self.player(seed, grammar)
+        return Policy(agent, networks, self.known_task, rng, program)
 
     def rollout(
         self,
@@ -182,6 +189,7 @@ class Run:
         sample: bool = False,
         env_seed: int = 0,
         sample_seed: int | None = None,
+        grammar: GrammarSource | None = None,
     ) -> Episode:
         """One episode, step by step, with goals and why each option ended.
 
@@ -190,9 +198,10 @@ class Run:
             sample: Draw the choices, and not take the likeliest.
             env_seed: Of the environment's reset.
             sample_seed: Makes those draws repeat. Without it they differ each time.
+            grammar: A grammar, or its file, to choose the goals in place of the meta-controller.
         """
         with closing(self.task.make_env()) as env:
-            return play(self.policy(seed, sample, sample_seed), self.task, env, env_seed)
+            return play(self.policy(seed, sample, sample_seed, grammar), self.task, env, env_seed)
 
     def evaluate(
         self,
@@ -200,6 +209,7 @@ class Run:
         sample: bool = False,
         order: Sequence[str] | None = None,
         progress: bool = False,
+        grammar: GrammarSource | None = None,
     ) -> list[SeedResult]:
         """Every seed on fresh episodes.
 
@@ -209,7 +219,10 @@ class Run:
             order: Goals for the controller to play alone. It pursues each until it is reached, and
                 then the task's own reward if it has learned to, or else the last goal.
             progress: Print lines on standard error.
+            grammar: A grammar, or its file, to choose the goals in place of the meta-controller.
         """
+        if order is not None and grammar is not None:
+            raise UsageError("Give an order of goals or a grammar, not both.")
         mode = EvaluationMode(sample, () if order is None else self._number_goals(order))
         seconds = infer_spec(self.task).step_seconds
         if episodes is None:
@@ -226,13 +239,29 @@ class Run:
                     networks, episodes, math.inf, returns, mode, ticker
                 )
                 trained[seed] = int(experience.progress.steps), int(experience.progress.episodes)
-        with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
-            found = evaluate(driver, self.agent, requests, "later")
+        if grammar is None:
+            with closing(make_driver(self.task, self.agent, self.settings, seconds)) as driver:
+                found = evaluate(driver, self.agent, requests, "later")
+        else:
+            found = {}
+            for seed in self.seeds:
+                policy = self.policy(seed, sample, seed if sample else None, grammar)
+                found[seed] = evaluate_policy(policy, self.task, episodes, seed, ticker)
         return [evaluation.of_seed(seed, *trained[seed]) for seed, evaluation in found.items()]
 
-    def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
+    def player(self, seed: int | None = None, grammar: GrammarSource | None = None) -> Player:
+        """The agent, the weights of a `seed`, and any `grammar`, as `policy` and `export` need."""
+        if grammar is not None:
+            self._refuse_if_flat()
+        program = None if grammar is None else as_program(grammar, self.agent)
+        return Player(self.agent, self.agent.eval_params(self.train_states(seed)), program)
+
+    def _refuse_if_flat(self) -> None:
         if not self.settings.goals.hierarchy:
             raise UsageError(f"{self.path} holds a flat agent, which cannot be given goals.")
+
+    def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
+        self._refuse_if_flat()
         names = [self.spec.goal_names[goal] for goal in self.agent.levels[0].spec.goals]
         for name in order or [""]:
             if name not in names:

@@ -21,12 +21,16 @@ from subgoal.runs.monitors import Callback, evaluation_progress, progress_bar, t
 from subgoal.runs.plan import Plan, continue_plan, make_plan
 from subgoal.runs.run import Run, Summary
 from subgoal.runs.session import Session
+from subgoal.runs.source import Source, inherit, refuse_to_write_in
+from subgoal.settings.parsing import flatten
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.fingerprint import fingerprint, steady
 from subgoal.tasks.goal_file import GoalSource
+from subgoal.tasks.lookup import find_task
 from subgoal.tasks.task import Task
 from subgoal.training.driver import closing
 from subgoal.training.runtime import make_driver
+from subgoal.training.state import new_state
 
 
 def train(
@@ -39,6 +43,7 @@ def train(
     seeds: int = 1,
     goals: GoalSource | None = None,
     settings: Mapping[str, Any] | None = None,
+    start_from: Run | str | Path | None = None,
     out: str | Path | None = None,
     target: float | None = None,
     callback: Callback | None = None,
@@ -56,6 +61,8 @@ def train(
         goals: A goals file, or the `goals` of a discovery, in place of the task's own. The run
             keeps them, so they need not be given again.
         settings: Changes to the agent, such as `{"meta.learning_rate": 3e-4}`.
+        start_from: A run, or its folder, whose weights to start with. Goals are matched by name.
+            Unless you name another agent, its agent and settings are taken too.
         out: The run folder. If it already holds this run, training resumes or extends it. By
             default, a new folder under `runs/`.
         target: Stop a seed once its greedy return reaches this.
@@ -68,9 +75,17 @@ def train(
         1.0
     """
     path = None if out is None else Path(out).expanduser()
-    if goals is None and path and checkpoint.find(path):
-        goals = folder.read_manifest(path).goals or None
-    agent, settings = migration.as_it_was_meant(path, agent, settings or {})
+    resumed = path if path and checkpoint.find(path) else None
+    source = start_from.path if isinstance(start_from, Run) else start_from
+    source = None if source is None else Path(source).expanduser()
+    agent, settings = migration.as_it_was_meant(path, agent, flatten(settings or {}))
+    if source:
+        refuse_to_write_in(source, path)
+        agent, settings = inherit(resumed or source, agent, settings)
+    if goals is None and (earlier := resumed or source):
+        manifest = folder.read_manifest(earlier)
+        if manifest.goals and (resumed or manifest.task == find_task(task).name):
+            goals = manifest.goals
     plan = make_plan(
         task,
         agent,
@@ -81,15 +96,16 @@ def train(
         episodes=episodes,
         settings=settings,
     )
+    plan = dataclasses.replace(plan, start_from=source)
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
     for finding in unread_text(plan.manifest.spec):
-        print(finding.message, file=sys.stderr)
-    run = carry_out(plan, path, target, callback, progress, _say_how_to_resume)
+        _say(finding.message)
+    run = carry_out(plan, path, target, callback, progress, _say)
     try:
         draw_curve(run)
     except UsageError as error:
-        print(f"The learning curve is not drawn. {error}", file=sys.stderr)
+        _say(f"The learning curve is not drawn. {error}")
     return run
 
 
@@ -99,25 +115,27 @@ def carry_out(
     target: float | None = None,
     callback: Callback | None = None,
     progress: bool = False,
-    on_interrupt: Callable[[Path], None] | None = None,
+    say: Callable[[object], None] = lambda _: None,
 ) -> Run:
     if plan.settings.run.tensorboard:
         import_extra("tensorboardX", "tensorboard")
-    pretrained = None
+    source = None
     if path and checkpoint.find(path):
         plan = continue_plan(plan, path)
-    elif pretrained := starting.find_pretrained(plan):
-        plan = dataclasses.replace(
-            plan, manifest=starting.with_pretrained_scaling(plan, pretrained)
-        )
+    elif plan.start_from or plan.settings.controller.start_from:
+        source = Source(plan, path)
+        plan = source.reading_as_it_did(plan)
     agent = AgentSpec(plan.settings, plan.manifest.spec)
     manifest = msgspec.structs.replace(plan.manifest, parameters=agent.count_weights())
-    plan = dataclasses.replace(plan, manifest=manifest)
     driver = make_driver(
         plan.task, agent, plan.settings, plan.step_seconds, plan.rewards + manifest.spec.rewards
     )
     starting.refuse_if_too_large(plan, driver.shapes)
-    states, metadata = starting.new_states(plan, agent, driver.shapes, pretrained), Metadata()
+    states = [new_state(agent, seed, driver.shapes) for seed in manifest.seeds]
+    if source:
+        states, manifest.origin = source.with_its_weights(agent, states)
+        say(manifest.origin)
+    plan, metadata = dataclasses.replace(plan, manifest=manifest), Metadata()
 
     title = f"{manifest.task} {manifest.agent}"
     path = path or folder.unused_folder(Path("runs"), title)
@@ -146,8 +164,7 @@ def carry_out(
             with bar or contextlib.nullcontext() as monitor:
                 session.train(monitor, log, callback, target)
         except KeyboardInterrupt:
-            if on_interrupt:
-                on_interrupt(path)
+            say(f"Stopped. To resume, train the same again with --out {path}")
             raise
         folder.write_json(path / folder.SUMMARY, _summarise(session, progress))
     return Run(path, plan.task, agent=plan.agent_with_code)
@@ -161,8 +178,8 @@ def _forget_what_training_changed(plan: Plan, path: Path) -> None:
         folder.write_json(path / folder.MANIFEST, manifest)
 
 
-def _say_how_to_resume(path: Path) -> None:
-    print(f"Stopped. To resume, train the same again with --out {path}", file=sys.stderr)
+def _say(message: object) -> None:
+    print(message, file=sys.stderr)
 
 
 def _summarise(session: Session, progress: bool) -> Summary:

@@ -49,9 +49,9 @@ class Converter:
     def pick(self, observation: Any) -> Any:
         try:
             return pick(observation, self.part.path)
-        except LookupError, TypeError:
+        except (LookupError, TypeError) as error:
             given = reprlib.repr(observation)
-            raise Misfit(f"The {self._name} is missing from {given}.") from None
+            raise Misfit(f"The {self._name} is missing from {given}.") from error
 
     def read(self, values: Sequence[Any]) -> np.ndarray:
         """The values of several environments, as one array."""

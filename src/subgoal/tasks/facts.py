@@ -125,3 +125,9 @@ def _one_value(name: str, given: Any) -> float:
         return float(array.item())
     except TypeError, ValueError:
         raise TaskError(f"The {name} is {reprlib.repr(given)}. Return a number.") from None
+
+
+def last_reward(info: Mapping[str, Any]) -> float:
+    """Of the step that gave this `info`, if it went through `WithFacts`; and otherwise 0."""
+    previous = info.get("previous")
+    return previous.get("reward", 0.0) if isinstance(previous, Mapping) else 0.0

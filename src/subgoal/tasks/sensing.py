@@ -15,13 +15,14 @@ FLAGS = ("terminated", "truncated", "first", "moved", "success")
 _TERMINATED, _TRUNCATED, _FIRST, _MOVED, _SUCCESS, _REWARD = range(len(FLAGS) + 1)
 GOAL_ROLES = {"reached": False, "failed": False, "available": True, "reward": 0.0}
 """A goal's tests in the order of the signals, each with its value when it is not given."""
+NO_ACTION_ALLOWED = "The action mask allows no action, or holds NaN, and the episode is not over."
 
 
 def signal_layout(spec: TaskSpec) -> dict[str, slice]:
     """Where each group of signals lies. One vector crosses into JAX faster than many."""
     sizes = dict.fromkeys(FLAGS, 1)
     sizes |= {"rewards": len(spec.rewards)} | dict.fromkeys(GOAL_ROLES, len(spec.goal_names))
-    sizes["mask"] = int(spec.actions.scale[0]) if spec.action_mask else 0
+    sizes["mask"] = spec.masked_actions
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
@@ -53,6 +54,19 @@ def success_test(task: Task, truth: Callable[[Any], Any] = bool) -> Function | N
     if isinstance(key := task.success, str) and not task.compiled:
         return guarded(lambda _, info: info.get(key, False), "`success`", truth)
     return None if key is None else guarded(key, "`success`", truth)
+
+
+def label_test(task: Task) -> Function | None:
+    def name(label: object) -> str:
+        return str(label) or "(blank)"
+
+    return None if task.label is None else guarded(task.label, "`label`", name)
+
+
+def shaped_mask(mask: Any, actions: int) -> Any:
+    if np.shape(mask) != (actions,):
+        raise Misfit(f"The action mask has shape {np.shape(mask)}, not {(actions,)}.")
+    return mask
 
 
 def named_rewards(info: Info) -> dict[str, Any]:
@@ -123,7 +137,8 @@ class Sensor:
         for index, test in self._tests:
             signals[index] = test(observation, info)
         if self._mask:
-            signals[self.layout["mask"]] = self._read_mask(self._mask(observation, info))
+            mask = shaped_mask(self._mask(observation, info), self.spec.masked_actions)
+            signals[self.layout["mask"]] = list(mask)
         if step is None:
             signals[_FIRST] = True
         else:
@@ -134,12 +149,6 @@ class Sensor:
         if self._success and (self._success_always or signals[_TERMINATED] or signals[_TRUNCATED]):
             signals[_SUCCESS] = self._success(observation, info)
         return signals
-
-    def _read_mask(self, mask: Any) -> list[Any]:
-        expected = (int(self.spec.actions.scale[0]),)
-        if np.shape(mask) != expected:
-            raise Misfit(f"The action mask has shape {np.shape(mask)}, not {expected}.")
-        return list(mask)
 
     def faults(self, signals: Any) -> Any:
         """Which signals are unusable, along the last axis."""
@@ -154,7 +163,7 @@ class Sensor:
     def complaint(self, index: int, value: float | None = None) -> str:
         """About the signal at `index`."""
         if index >= self.layout["mask"].start:
-            return "The action mask allows no action, or holds NaN, and the episode is not over."
+            return NO_ACTION_ALLOWED
         source = self._sources.get(index, "A flag")
         return f"{source} was NaN or infinite." if value is None else f"{source} is {value}."
 

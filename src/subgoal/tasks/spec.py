@@ -111,3 +111,8 @@ class TaskSpec(Record, frozen=True):
     def goal_names(self) -> tuple[str, ...]:
         """With the task's own reward last, as everywhere that goals are numbered."""
         return (*(goal.name for goal in self.goals), OWN_GOAL)
+
+    @property
+    def masked_actions(self) -> int:
+        """The length of an action mask, or 0 if the task has none."""
+        return int(self.actions.scale[0]) if self.action_mask else 0

@@ -62,10 +62,17 @@ def act_to_evaluate(
     agent: AgentSpec, networks: Networks, mode: EvaluationMode, observed: Observed, key: Array
 ) -> tuple[Carry, EpisodeEnds]:
     noise = _noise(agent, observed, key) if mode.sample else None
-    act_once = partial(act, agent, networks, orders=[jnp.array(mode.order)] if mode.order else [])
+    overrule = partial(in_order, agent, jnp.array(mode.order)) if mode.order else None
+    act_once = partial(act, agent, networks, overrule=overrule)
     carry, decision = jax.vmap(act_once)(observed.carry, observed.timestep, noise)
     rows = carry.statistics.as_rows(observed.timestep.success, cost_toward_goals=1)
     return carry, EpisodeEnds(decision.last, rows)
+
+
+def in_order(agent: AgentSpec, order: Array, height: int, carry: Carry, choice: Array) -> Array:
+    """The controller gets each goal of the `order` until it is reached, and the last for ever."""
+    done = carry.statistics.times_reached(agent.levels[0].spec.goals)
+    return order.at[done].get(mode="clip") if height == 1 else choice
 
 
 def _noise(agent: AgentSpec, observed: Observed, key: Array) -> Array:

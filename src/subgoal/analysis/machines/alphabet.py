@@ -1,12 +1,12 @@
 """Decides which symbol stands for the state in which a goal is chosen."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from subgoal.analysis.grammars.trajectories import Trajectory
 from subgoal.analysis.machines.stacking import under
-from subgoal.analysis.machines.watching import Moment, Sight, WatchedEpisode
+from subgoal.analysis.machines.watching import Moment, WatchedEpisode
 from subgoal.tasks.task import Task
 
 MOST_OBSERVATIONS = 64
@@ -20,43 +20,36 @@ class Alphabet:
     """The task's label; or else the observation, if those are few; or else the last goal."""
 
     def __init__(self, task: Task, records: Sequence[WatchedEpisode]) -> None:
-        met = Counter(moment.sight.identity for record in records for moment in record.moments)
+        met = Counter(moment.sight for record in records for moment in record.moments)
         # The share seen only once estimates how often a new one turns up (Good, 1953).
         novelty = sum(count == 1 for count in met.values()) / met.total()
         few = len(met) <= MOST_OBSERVATIONS and novelty <= _MOST_NOVELTY
         self.source: Source = "label" if task.label else "observation" if few else "last goal"
         self._asked = dict.fromkeys(m.asked for record in records for m in record.moments)
-        self._names: dict[Hashable, str] = {}
-        self._taken: set[str] = set()
-
-    def name(self, sight: Sight) -> str:
-        if sight.identity not in self._names:
-            name = sight.name
-            if name is None or name in self._taken:
-                name = f"o{len(self._names)}"
-            self._names[sight.identity] = name
-            self._taken.add(name)
-        return self._names[sight.identity]
 
     def state(self, moment: Moment) -> str:
         if self.source != "last goal":
-            return under(moment.asked, self.name(moment.sight))
-        state = FIRST if moment.previous is None else _after(moment.previous, moment.reached)
+            return under(moment.asked, moment.sight)
+        state = FIRST if moment.previous is None else after(moment.previous, moment.reached)
         return under(moment.asked, state)
 
     def foreseen(self, goals: Sequence[str]) -> list[str]:
         """The states that are known to be possible, whether or not an episode showed them."""
         if self.source != "last goal":
             return []
-        states = [_after(goal, reached) for goal in goals for reached in (True, False)]
+        states = [after(goal, reached) for goal in goals for reached in (True, False)]
         return [under(asked, state) for asked in self._asked for state in states]
 
     def trajectory(self, record: WatchedEpisode) -> Trajectory:
         pairs = zip(map(self.state, record.moments), record.goals, strict=True)
         symbols = [symbol for pair in pairs for symbol in pair]
-        named = record.last and record.last.name and self.source != "last goal"
-        return (*symbols, self.name(record.last) if record.last and named else TERMINAL)
+        return (*symbols, record.last if record.last and self.source != "last goal" else TERMINAL)
 
 
-def _after(goal: str, reached: bool) -> str:
+def after(goal: str, reached: bool) -> str:
     return f"{goal}:{'reached' if reached else 'missed'}"
+
+
+def apart_from_goals(state: str) -> str:
+    """A grammar needs different names for states and goals, and a label may repeat a goal's."""
+    return f"at:{state}"

@@ -12,7 +12,7 @@ from subgoal.analysis.grammars.trajectories import (
     find_contradiction,
     grammar_for,
 )
-from subgoal.analysis.machines.alphabet import Alphabet
+from subgoal.analysis.machines.alphabet import Alphabet, apart_from_goals
 from subgoal.analysis.machines.approximate import MOST_NODES, closest_machine
 from subgoal.analysis.machines.exact import Fit, smallest_machine
 from subgoal.analysis.machines.explanation import Counterexample, Explanation, Score
@@ -24,6 +24,7 @@ from subgoal.analysis.solving.folding import build_model
 from subgoal.analysis.solving.model import Model
 from subgoal.analysis.solving.planning import plan
 from subgoal.errors import UsageError
+from subgoal.tasks.sensing import Sensor
 from subgoal.tasks.task import Task
 
 
@@ -41,13 +42,14 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
     tested, own = list(map(alphabet.trajectory, fresh)), list(map(alphabet.trajectory, alone))
     agreement, counterexample = _compare(machine, tested)
     fits = _compare(machine, played)[1] is None
-    described = _apart_from_goals(played if fits else own)
+    described = _with_own_names(played if fits else own)
 
     states = [state for each in (*played, *tested, *own) for state in each[:-1:2]]
     states += alphabet.foreseen([rule.goal for rule in machine.rules])
     minimal, earned, optimal = False, None, None
     if alphabet.source != "last goal" and (model := _known_dynamics(task, policy.agent)):
-        names = [alphabet.name(look(task, *seen)) for seen in model.seen]
+        sensor = Sensor(task, policy.agent.task)
+        names = [look(task, sensor, *seen) for seen in model.seen]
         states += names
         earned = exact_return(machine, model, names)
         minimal = fits and fit.least_nodes == machine.nodes
@@ -123,12 +125,12 @@ def _compare(machine: Machine, played: list[Trajectory]) -> tuple[float, Counter
     return 1 - wrong / choices, earliest
 
 
-def _apart_from_goals(played: list[Trajectory]) -> list[Trajectory]:
-    """A grammar needs different names for states and goals, and a label may repeat a goal's."""
+def _with_own_names(played: list[Trajectory]) -> list[Trajectory]:
     goals = {goal for trajectory in played for goal in trajectory[1::2]}
     return [
         tuple(
-            f"at:{name}" if at % 2 == 0 and name in goals else name for at, name in enumerate(each)
+            apart_from_goals(name) if at % 2 == 0 and name in goals else name
+            for at, name in enumerate(each)
         )
         for each in played
     ]

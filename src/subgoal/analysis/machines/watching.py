@@ -4,30 +4,21 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
-import numpy as np
 
 from subgoal.agents.policy import Choice, Policy
 from subgoal.analysis.machines.naming import Tally, tally
 from subgoal.analysis.solving.dynamics import observation_key
-from subgoal.tasks.sensing import Sensor, guarded
+from subgoal.tasks.naming import observation_name
+from subgoal.tasks.sensing import Sensor, label_test
 from subgoal.tasks.task import Info, Task
 from subgoal.training.rollout import play
 
 _MOVES_PER_EPISODE, _LEAST_MOVES = 150, 30_000
 """A lost agent plays to the time limit every time, so a batch has an allowance of moves."""
-_LONGEST_SPELT = 6
-
-
-class Sight(NamedTuple):
-    """What is kept of an observation."""
-
-    identity: Hashable
-    name: str | None
-    """The task's label if it has one; or else a name for an observation that is simple enough."""
 
 
 class Moment(NamedTuple):
-    sight: Sight
+    sight: str
     previous: str | None
     reached: bool
     """Whether the previous goal was."""
@@ -42,7 +33,7 @@ class WatchedEpisode(NamedTuple):
 
     moments: list[Moment]
     goals: list[str]
-    last: Sight | None
+    last: str | None
     """None if the episode was cut short."""
     total_reward: float
     success: bool | None
@@ -67,25 +58,11 @@ class _Latest(gym.Wrapper):
         return result
 
 
-def look(task: Task, observation: Any, info: Info) -> Sight:
-    if task.label is not None:
-        label = guarded(task.label, "`label`", str)(observation, info) or "(blank)"
-        return Sight(label, label)
-    # A hash stands in for the observation, which may be a large picture.
-    return Sight(hash(observation_key(observation)), _name(observation))
-
-
-def _name(observation: Any) -> str | None:
-    if isinstance(observation, tuple) and not all(map(np.isscalar, observation)):
-        return None
-    values = np.asarray(observation)
-    if values.ndim > 1 or values.dtype.kind not in "biuf":
-        return None
-    if values.ndim == 1 and values.size > 1 and values[values != 0].tolist() == [1]:
-        return f"s{values.argmax()}"
-    if values.size > _LONGEST_SPELT:
-        return None
-    return "s" + "_".join(str(value + 0).removesuffix(".0") for value in values.flat)
+def look(task: Task, sensor: Sensor, observation: Any, info: Info) -> str:
+    """The task's label if it has one, or else a name for the observation."""
+    if label := label_test(task):
+        return label(observation, info)
+    return observation_name(observation, sensor.parts([sensor.pick(observation)]))
 
 
 def watch(
@@ -102,7 +79,7 @@ def watch(
         for seed in seeds:
             scribe = _Scribe(task, sensor, env, level, new_chooser() if new_chooser else None)
             episode = play(policy, task, env, seed, scribe.steer)
-            last = look(task, *env.seen) if episode.terminated else None
+            last = look(task, sensor, *env.seen) if episode.terminated else None
             outcome = (
                 last,
                 episode.total_reward,
@@ -127,7 +104,7 @@ class _Scribe:
     def steer(self, choice: Choice) -> str:
         if choice.level != self.level:
             return choice.goal
-        sight, reached = look(self.task, *self.env.seen), choice.ending == "reached"
+        sight, reached = look(self.task, self.sensor, *self.env.seen), choice.ending == "reached"
         asked, (observation, info) = (None, *choice.under)[-1], self.env.seen
         told = self.sensor.signals(observation, info)[self.sensor.layout["reached"].start :]
         view = hash((observation_key(observation), tuple(map(float, told)), choice.offered, asked))

@@ -60,6 +60,10 @@ class CraftingSettings(Record, frozen=True):
 
 class ErrandsSettings(Record, frozen=True):
     stops: Annotated[int, Meta(ge=1, le=5, description="stations in an order")] = 3
+    hold_out: Annotated[
+        bool, Meta(description="never ask for stations whose sum is a multiple of 5")
+    ] = False
+    order: Annotated[tuple[int, ...], Meta(description="always ask for these stations")] = ()
     max_steps: Moves = 50
 
 

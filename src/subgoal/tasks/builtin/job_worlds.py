@@ -5,6 +5,7 @@ import itertools
 
 import numpy as np
 
+from subgoal.errors import UsageError
 from subgoal.tasks.builtin.catalogue import CraftSettings, ErrandsSettings, OfficeSettings
 from subgoal.tasks.builtin.jobs import START, WALL, Job, Jobs, task_of
 from subgoal.tasks.task import Task
@@ -23,6 +24,7 @@ _TOWN = (
     "###########",
 )
 _STATIONS = {letter: f"station {number}" for number, letter in enumerate("abcdefgh")}
+_HELD_OUT_SUMS = 5
 
 _OFFICE = (
     "#########################",
@@ -71,9 +73,17 @@ CRAFT_JOBS = {
 
 def errands(settings: ErrandsSettings) -> Task:
     letters = "".join(_STATIONS)
-    orders = itertools.permutations(range(len(letters)), settings.stops)
-    jobs = [Job(order, ["".join(letters[stop] for stop in order)]) for order in orders]
-    return task_of(Jobs(_TOWN, letters, jobs, settings.max_steps), _STATIONS)
+    orders = list(itertools.permutations(range(len(letters)), settings.stops))
+    if settings.order and settings.order not in orders:
+        raise UsageError(
+            f"task.order cannot be {list(settings.order)}. Give {settings.stops} different "
+            f"stations, from 0 to {len(letters) - 1}."
+        )
+    drawn = [order for order in orders if sum(order) % _HELD_OUT_SUMS or not settings.hold_out]
+    asked = [settings.order] if settings.order else drawn
+    jobs = [Job(order, ["".join(letters[stop] for stop in order)]) for order in asked]
+    codes = [len(letters)] * settings.stops
+    return task_of(Jobs(_TOWN, letters, jobs, settings.max_steps, codes=codes), _STATIONS)
 
 
 def office(settings: OfficeSettings) -> Task:

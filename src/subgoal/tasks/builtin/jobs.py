@@ -42,6 +42,7 @@ class Jobs(JaxEnv):
         jobs: Each episode draws one.
         max_steps: The time limit.
         thin_walls: Cells are the map's odd rows and columns, and walls lie between them.
+        codes: How many values each number that is shown can have; by default, as in these jobs.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Jobs(JaxEnv):
         jobs: Sequence[Job],
         max_steps: int,
         thin_walls: bool = False,
+        codes: Sequence[int] = (),
     ) -> None:
         self.map, self.stride = np.array([list(row) for row in rows]), 1 + thin_walls
         cells = self.map[1 : -1 : self.stride, 1 : -1 : self.stride]
@@ -60,7 +62,7 @@ class Jobs(JaxEnv):
         self.place = np.vectorize(places.find)(cells)
         self.shown, self.max_steps = np.array([job.shown for job in jobs]), max_steps
         self.visits, self.needs = _tables(jobs, places)
-        codes = self.shown.max(axis=0) + 1
+        codes = codes or (self.shown.max(axis=0) + 1).tolist()
         self.observation_space = gym.spaces.MultiDiscrete([*cells.shape, *codes])
         self.action_space = gym.spaces.Discrete(len(_MOVES))
 
