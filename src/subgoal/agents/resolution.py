@@ -20,6 +20,8 @@ AgentSource = str | Path | Agent
 
 _SCRIPTED_MAX_STEPS = 1_000_000
 _RESTARTS = 0.75
+_CONTROLLER_RAMP, _META_RAMP = {"controller.ramp": 100.0}, {"meta.ramp": 300.0}
+"""A new optimiser's first steps, on a few episodes, would undo what another run's weights know."""
 
 
 def find_agent(agent: AgentSource) -> Agent:
@@ -53,8 +55,11 @@ def layers_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> Iterator
         yield from (agent.when[trait] for trait in agent.when if trait in traits)
 
 
-def resolve(source: AgentSource, spec: TaskSpec, changes: Changes) -> Settings:
-    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped."""
+def resolve(
+    source: AgentSource, spec: TaskSpec, changes: Changes, pretrained: bool = False
+) -> Settings:
+    """`changes` has dotted keys. Those under `task.` are the task's business and are skipped.
+    An agent is `pretrained` if all its levels start from another run."""
     root, *derived = (agent := for_task(find_agent(source), spec, changes)).lineage
     # Those of a stored settings.toml stand for code that the agent has to bring.
     stand_ins = {key: value for key, value in changes.items() if is_stand_in(value)}
@@ -65,6 +70,8 @@ def resolve(source: AgentSource, spec: TaskSpec, changes: Changes) -> Settings:
     traits = _traits(spec, early.values)
     if "as published" in traits and "as published" not in root.when:
         raise UsageError(f"training.as_published is for the thesis's agents, not {agent.name}.")
+    if pretrained or early.controller.start_from:
+        values |= _CONTROLLER_RAMP | (_META_RAMP if pretrained else {})
     if spec.choice_limit:
         values["goals.offer_held"] = True
     if "scripted" in traits:

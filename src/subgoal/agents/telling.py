@@ -60,5 +60,5 @@ def no_rule(vocabulary: Vocabulary, stuck: int, recalled: Sequence[int], sight: 
     after = f", after {history} (latest first)" if history else ""
     return UsageError(
         f"{vocabulary.source} has no rule for the state {state}{after}. Add a rule that chooses a "
-        "goal there."
+        f"goal there{'' if now else '; or, if the state has another name, give that as its label'}."
     )

@@ -38,6 +38,8 @@ class Policy:
         path = path or Path(__file__).with_name("policy.onnx")
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads = 1
+        # Optimising the graph again would double the time to load it, and gain nothing.
+        settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
         text = self._session.get_modelmeta().custom_metadata_map["subgoal"]
         self._agent = agent = json.loads(text, object_hook=_Record)

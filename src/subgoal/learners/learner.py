@@ -76,6 +76,9 @@ class Learner(Component):
     head_layers: Annotated[tuple[Width, ...], about("dense layers in each head")] = (64,)
     optimiser: Annotated[Literal["adam", "rmsprop"], about("the optimiser (optimizer)")] = "adam"
     learning_rate: Annotated[float, about("its step size (lr)", gt=0, le=1)] | Schedule = 0.002
+    ramp: Annotated[
+        float, about("gradient steps in which it rises from 0 (warmup_steps)", ge=0)
+    ] = 0.0
     max_gradient: Annotated[float, about("0, or the largest norm (max_grad_norm)", ge=0)] = 1.0
 
     all_goals = False
@@ -201,6 +204,7 @@ class Learner(Component):
         (gradient, unravel), (weights, _) = ravel_pytree(gradients), ravel_pytree(state.params)
         rate: Any = self.learning_rate
         rate = (rate(state.step) if callable(rate) else rate) * rate_scale
+        rate *= jnp.minimum((state.step + 1) / jnp.maximum(self.ramp, 1), 1)
         optimiser = self.make_optimiser(rate)
         # A run starts from zeros, which cost no compilation. Some optimisers start elsewhere.
         opt_state = select(state.step == 0, optimiser.init(weights), state.opt_state)

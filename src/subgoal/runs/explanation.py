@@ -49,7 +49,7 @@ def explain(
 
 def save_explanation(explanation: Explanation, folder: Path, name: str) -> dict[str, Path]:
     """Write the picture, the Graphviz text and the grammar. Returns their paths by suffix."""
-    texts = {"svg": explanation.svg, "dot": explanation.dot, "grammar": f"{explanation.grammar}\n"}
+    texts = {"svg": explanation.svg, "dot": explanation.dot, "grammar": explanation.program}
     paths = {suffix: folder / f"{name}.{suffix}" for suffix in texts}
     save_outputs(folder, {paths[suffix].name: text.encode() for suffix, text in texts.items()})
     return paths

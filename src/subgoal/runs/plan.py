@@ -47,9 +47,9 @@ class Plan:
     """The user's own settings."""
     rewards: tuple[str, ...]
     """Those that the task is known to publish. A resumed run may have columns for fewer."""
+    start_from: Path | None
     edited: bool = False
     """The task's code is not what a resumed run began with, and the user has allowed that."""
-    start_from: Path | None = None
 
     @property
     def agent_with_code(self) -> Agent:
@@ -68,6 +68,7 @@ def make_plan(
     steps: int | None = None,
     episodes: int | None = None,
     settings: Mapping[str, Any] | None = None,
+    start_from: Path | None = None,
 ) -> Plan:
     agent, changes = find_agent(agent), flatten(settings or {})
     seeds = whole_number("seeds", seeds, 1, _MAX_SEEDS)
@@ -78,7 +79,7 @@ def make_plan(
     unused = fingerprint(found)
     spec, step_seconds = infer_spec(found)
     agent = for_task(agent, spec, changes)
-    resolved = resolve(agent, spec, changes)
+    resolved = resolve(agent, spec, changes, bool(start_from))
     tables = _tables(resolved)
     built_in = TASKS.get(task) if isinstance(task, str) else None
     if built_in:
@@ -109,7 +110,16 @@ def make_plan(
     )
     budget = Budget(**{unit: whole_number(unit, amount, 1, _MAX_BUDGET)})
     return Plan(
-        found, agent, manifest, resolved, tables, budget, step_seconds, changes, spec.rewards
+        found,
+        agent,
+        manifest,
+        resolved,
+        tables,
+        budget,
+        step_seconds,
+        changes,
+        spec.rewards,
+        start_from,
     )
 
 
@@ -150,7 +160,7 @@ def continue_plan(plan: Plan, path: Path) -> Plan:
         raise changed_task(path, edit, plan)
     if edit:
         spec = msgspec.structs.replace(spec, max_steps=wanted.spec.max_steps)
-    settings = resolve(plan.agent, spec, plan.changes)
+    settings = resolve(plan.agent, spec, plan.changes, bool(plan.start_from))
     tables = {name: plan.tables[name] for name in plan.tables if name == "task"} | _tables(settings)
     old, new = folder.read_settings(path, stored), folder.learned_from(tables)
     for key in sorted(old.keys() & new.keys() - ({"training.max_steps"} if edit else set())):

@@ -39,7 +39,7 @@ def inherit(path: Path, agent: AgentSource, changes: Changes) -> tuple[AgentSour
         )
     if agent not in (DEFAULT_AGENT, manifest.agent):
         return agent, changes
-    usual = flatten(as_tables(resolve(manifest.agent, manifest.spec, {})))
+    usual = flatten(as_tables(resolve(manifest.agent, manifest.spec, {}, bool(manifest.origin))))
     # A component that is replaced takes its settings with it.
     still_read = override(manifest.settings, changes)
     given = {

@@ -95,8 +95,8 @@ def train(
         steps=steps,
         episodes=episodes,
         settings=settings,
+        start_from=source,
     )
-    plan = dataclasses.replace(plan, start_from=source)
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
     for finding in unread_text(plan.manifest.spec):

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from subgoal.analysis.grammars.grammar import Grammar
+from subgoal.analysis.grammars.grammar import Choose, Grammar
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import Clash, Trajectory
 from subgoal.analysis.machines.alphabet import Source
@@ -46,6 +46,8 @@ class Explanation:
     minimal: bool
     """Proved: it matches the network on every possible history, and no smaller one does."""
     grammar: Grammar
+    guesses: tuple[Choose, ...]
+    """Rules for what no episode showed, so that the grammar can be played."""
     clash: Clash | None
     """Among the states' names, which may be coarser than what the network sees."""
     needs_memory: bool | None
@@ -71,6 +73,12 @@ class Explanation:
         return self.grammar.k
 
     @property
+    def program(self) -> str:
+        """The grammar with its guesses, as `machine.grammar` has it."""
+        guessed = f"\n# Guesses, for what no episode showed.\n{Grammar(self.guesses)}\n"
+        return f"{self.grammar}\n" + guessed * bool(self.guesses)
+
+    @property
     def svg(self) -> str:
         return to_svg(self.machine)
 
@@ -91,5 +99,6 @@ class Explanation:
             "trajectories": played,
             "machine": self.machine.to_dict(),
             "grammar": str(self.grammar).split("\n"),
+            "guesses": [spell(rule.tokens()) for rule in self.guesses],
         }
         return msgspec.to_builtins(headline | vars(self) | spelt_out)

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from subgoal.agents.policy import Policy
 from subgoal.agents.spec import AgentSpec
+from subgoal.analysis.grammars.grammar import Choose, Grammar
 from subgoal.analysis.grammars.trajectories import (
     Trajectory,
     find_clash,
@@ -62,7 +63,8 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
         machine=machine.completed(states),
         fits=fits,
         minimal=minimal,
-        grammar=grammar_for(described),
+        grammar=(grammar := grammar_for(described)),
+        guesses=_guesses(grammar, machine, states) if 1 in Counter(played).values() else (),
         clash=find_clash(described),
         needs_memory=_needs_memory(records, played, alphabet, policy.agent),
         agreement=agreement,
@@ -134,6 +136,18 @@ def _with_own_names(played: list[Trajectory]) -> list[Trajectory]:
         )
         for each in played
     ]
+
+
+def _guesses(grammar: Grammar, machine: Machine, states: list[str]) -> tuple[Choose, ...]:
+    """Where an episode was played only once, others are likely that were never played."""
+    settled = {rule.state for rule in grammar.rules_of(Choose) if not rule.history}
+    goals = {*grammar.goals, *(rule.goal for rule in machine.rules)}
+    names = {state: apart_from_goals(state) if state in goals else state for state in states}
+    return tuple(
+        Choose(name, (), machine.habit(state))
+        for state, name in names.items()
+        if name not in settled
+    )
 
 
 def _known_dynamics(task: Task, agent: AgentSpec) -> Model | None:

@@ -73,8 +73,11 @@ class Machine:
         """
         if known := self._table.get((node, state)):
             return known
-        habit = self._habits.get(state, self._habits[None])
-        return MachineRule(node, state, habit, node, guessed=True)
+        return MachineRule(node, state, self.habit(state), node, guessed=True)
+
+    def habit(self, state: str) -> str:
+        """The goal that it usually picks in a `state`."""
+        return self._habits.get(state, self._habits[None])
 
     def run(self, states: Iterable[str]) -> Iterator[str]:
         """The goal that it picks in each of an episode's `states`."""
