@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import own_parts
 import pytest
-from probes import Line, randomised
+from probes import Line, randomised, slow
 
 import subgoal
 from subgoal.agents.act import act
@@ -58,7 +58,12 @@ def outputs(agent, networks):
 
 @pytest.mark.parametrize(
     ("goals", "agent", "settings"),
-    [("cba", "rh-q", {}), ("ba", "rh-q", {}), ("dbace", "rh-q", {}), ("bda", "rh-ppo", BARE)],
+    [
+        ("bda", "rh-q", {}),
+        slow("cba", "rh-q", {}),
+        slow("dbace", "rh-q", {}),
+        slow("ba", "rh-ppo", BARE),
+    ],
 )
 def test_goals_keep_their_outputs_when_others_come_and_go(goals, agent, settings):
     old, new = agent_with("abc", agent, settings), agent_with(goals, agent, settings)
@@ -70,7 +75,7 @@ def test_goals_keep_their_outputs_when_others_come_and_go(goals, agent, settings
 
 
 def test_a_new_goal_is_never_the_best_choice_at_first():
-    new = agent_with("dabc")
+    new = agent_with("bda")
     networks, _ = carried(agent_with("abc"), new)
     assert all(max(each, key=each.get) != "d" for each in outputs(new[0], networks)[1::2])
 

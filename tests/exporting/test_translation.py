@@ -5,11 +5,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from onnx import checker, helper
+from onnx import checker
+from probes import slow
 
 from subgoal.exporting.nodes import INPUT, node, stored_type
 from subgoal.exporting.translation import translate
-from subgoal.exporting.writing import branching_graph
+from subgoal.exporting.writing import branching_model
 
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -101,15 +102,14 @@ def layers(x, _):
         tables,
         control,
         waves,
-        layers,
+        slow(layers),
     ],
 )
 def test_it_gives_what_jax_gives(function):
     x, n = node(INPUT, [], (4, 3), "float32"), node(INPUT, [], (3,), "int32")
     side = node(INPUT, [], (), bool)
     outputs = {f"y{k}": (y, y) for k, y in enumerate(jax.tree.leaves(translate(function, x, n)))}
-    graph = branching_graph({x: "x", n: "n", side: "side"}, side, outputs)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=9)
+    model = branching_model({x: "x", n: "n", side: "side"}, side, outputs)
     checker.check_model(model, full_check=True)
     session = onnxruntime.InferenceSession(model.SerializeToString())
     rng, truth = np.random.default_rng(1), jax.jit(function)

@@ -95,3 +95,18 @@ def test_what_cannot_work_is_refused(source):
     assert "not a run folder" in command("train", "corridor", "--from", "nowhere").err
     assert contents(source.path) == before
     assert not Path("runs").exists()
+
+
+@pytest.mark.slow
+def test_a_flat_agent_takes_the_controller_and_a_stored_config_keeps_the_ramp(source):
+    run = start(line_task(), source, {"goals.hierarchy": False}, steps=1)
+    assert run.manifest.origin.kept == {1: ["encoder", "memory", "heads"]}
+    again = start(line_task(), source, source.stored_settings, steps=1)
+    assert again.settings.meta.learner.ramp == 300
+
+
+@pytest.mark.slow
+def test_an_agent_that_starts_from_itself_stays_good():
+    trained = train("errands", "rh-q", steps=200_000)
+    counted = {"run.evaluation_episodes": 200}
+    assert start("errands", trained, counted, steps=2_000).summary.seeds[0].success > 0.9

@@ -45,7 +45,9 @@ class FlatAct:
         leaves, structure = jax.tree.flatten(self._zero.carry)
         pieces = np.split(situation["carry"], np.cumsum([leaf.size for leaf in leaves])[:-1])
         shapes = map(np.shape, leaves)
-        return structure.unflatten(map(np.reshape, pieces, shapes, strict=True)).statistics
+        return jax.tree.unflatten(
+            structure, map(np.reshape, pieces, shapes, strict=True)
+        ).statistics
 
 
 def _step(

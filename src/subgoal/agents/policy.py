@@ -108,11 +108,6 @@ class Policy:
         """The task's limit on goal choices has ended the episode. The policy still acts."""
         return bool(self._situations["out_of_choices"][:1].any())
 
-    @property
-    def statistics(self) -> EpisodeStatistics | None:
-        """The episode's counts, as training keeps them, once `finish` has been called."""
-        return None if self._final is None else self._flat_act.statistics(self._final)
-
     def snapshot(self) -> np.ndarray:
         """The memory and the open option, as one array that `numpy.save` can store."""
         return self._situations[:, None].view(np.float32).copy()
@@ -298,3 +293,9 @@ class Policy:
     def _stack_of(self, situation: np.void) -> tuple[str, ...]:
         goals = situation["goals"] if situation["started"] else ()
         return tuple(self._names[int(goal)] for goal in goals)
+
+
+def final_statistics(policy: Policy) -> EpisodeStatistics:
+    """After `finish`, the counts of its episode as training keeps them."""
+    assert policy._final is not None
+    return policy._flat_act.statistics(policy._final)

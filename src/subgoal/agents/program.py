@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Int
 
 from subgoal.agents.carry import Carry
@@ -26,12 +27,12 @@ class Program(eqx.Module):
     """A state is known by what is seen, or else by the last goal. Both also depend on the goal
     that the level has been asked to pursue."""
 
-    by_sight: Int[Array, "goals sights"]
-    by_last_goal: Int[Array, "goals cases"]
+    by_sight: Int[np.ndarray, "goals sights"]
+    by_last_goal: Int[np.ndarray, "goals cases"]
     """At the start; then for each choice, missed and reached."""
-    patterns: Int[Array, "rules reach"]
+    patterns: Int[np.ndarray, "rules reach"]
     """The states that each rule reads, latest first. Longer rules come first."""
-    choices: Int[Array, " rules"]
+    choices: Int[np.ndarray, " rules"]
     height: int = eqx.field(static=True)
     vocabulary: Vocabulary = eqx.field(static=True)
 

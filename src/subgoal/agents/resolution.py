@@ -20,7 +20,7 @@ AgentSource = str | Path | Agent
 
 _SCRIPTED_MAX_STEPS = 1_000_000
 _RESTARTS = 0.75
-_CONTROLLER_RAMP, _META_RAMP = {"controller.ramp": 100.0}, {"meta.ramp": 300.0}
+_RAMPS = {"controller.ramp": 100.0, "meta.ramp": 300.0}
 """A new optimiser's first steps, on a few episodes, would undo what another run's weights know."""
 
 
@@ -70,8 +70,6 @@ def resolve(
     traits = _traits(spec, early.values)
     if "as published" in traits and "as published" not in root.when:
         raise UsageError(f"training.as_published is for the thesis's agents, not {agent.name}.")
-    if pretrained or early.controller.start_from:
-        values |= _CONTROLLER_RAMP | (_META_RAMP if pretrained else {})
     if spec.choice_limit:
         values["goals.offer_held"] = True
     if "scripted" in traits:
@@ -88,7 +86,9 @@ def resolve(
             values[key] = "task"
     own = override({}, *layers_of(derived, traits), changes)
     values |= _following_envs(build_settings(override(values, own)), own)
-    settings = build_settings(override(values, own))
+    kept = {"controller.ramp": pretrained or early.controller.start_from, "meta.ramp": pretrained}
+    ramps = {key: _RAMPS[key] for key in _RAMPS if kept[key] and not own.get(key)}
+    settings = build_settings(override(values, own, ramps))
     # One agent may serve tasks with goals and without.
     asked = [key for key in own if hierarchy or key in changes or not key.startswith("meta.")]
     _refuse_unread(agent.name, settings, asked)

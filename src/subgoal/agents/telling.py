@@ -51,7 +51,7 @@ class Vocabulary(NamedTuple):
     last_goals: tuple[str, ...]
 
 
-def no_rule(vocabulary: Vocabulary, stuck: int, recalled: Sequence[int], sight: str) -> UsageError:
+def no_rule(vocabulary: Vocabulary, stuck: Any, recalled: np.ndarray, sight: str) -> UsageError:
     """From the parts of a `Verdict`, and the name of what was seen."""
     now, *earlier = (vocabulary.states[int(state)] for state in recalled)
     by_last_goal = vocabulary.last_goals[int(stuck) - 1]

@@ -52,7 +52,7 @@ def transfer(old: Network, was: Axes, new: Network, now: Axes) -> tuple[Network,
         if _shapes(adapted) != _shapes(modules[name]):
             break
         leaves = [np.array(leaf) for leaf in jax.tree.leaves(adapted)]
-        modules[name] = jax.tree.structure(modules[name]).unflatten(leaves)
+        modules[name] = jax.tree.unflatten(jax.tree.structure(modules[name]), leaves)
         kept += [name] * (adapted is not None)
     return eqx.tree_at(lambda network: network.weights, new, Modules(**modules)), kept
 
@@ -74,7 +74,7 @@ def _adapted(network: Network, was: Axes, now: Axes) -> Modules:
     def each_head(change: Any) -> Any:
         nodes, structure = jax.tree.flatten(heads, lambda node: isinstance(node, Head))
         known = all(isinstance(node, Head) for node in nodes)
-        return structure.unflatten(map(change, nodes)) if known else _MISFIT
+        return jax.tree.unflatten(structure, map(change, nodes)) if known else _MISFIT
 
     if (was.goals, was.choices) != (now.goals, now.choices):
         heads = each_head(lambda head: _answering(head, was, now))

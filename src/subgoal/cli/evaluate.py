@@ -26,7 +26,7 @@ def evaluate(
     path: RunArgument,
     task: TaskOption = None,
     agent: AgentAgainOption = None,
-    episodes: Annotated[int | None, Option(help="1,000, or 100 if the task is slow.")] = None,
+    episodes: Annotated[int | None, Option(help="1,000; 100 if slow, or by a grammar.")] = None,
     sample: Annotated[bool, Option("--sample", help="Sample choices, not the best.")] = False,
     order: Annotated[
         str | None,

@@ -115,8 +115,9 @@ def _round(x: Value, rounding_method: Any) -> Value | None:
 
 
 def _shift_right(x: Value, bits: Value) -> Value | None:
-    known = isinstance(bits, np.ndarray) and x.dtype == "uint32"
-    return elementwise("Div", x, np.asarray(2 ** np.int64(bits)), dtype=x.dtype) if known else None
+    if isinstance(bits, Node) or x.dtype != "uint32":
+        return None
+    return elementwise("Div", x, np.asarray(2 ** bits.astype("int64")), dtype=x.dtype)
 
 
 def _power(x: Value, y: Any) -> Value:

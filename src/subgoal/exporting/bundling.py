@@ -7,14 +7,13 @@ does.
 import ast
 import functools
 import importlib.util
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 
 def bundle(module: str, name: str) -> str:
     """The source of the definition `name`, after all that it needs."""
-    imports: dict[str, None] = {}
+    imports = set[str]()
     definitions: dict[tuple[str, str], str] = {}
     seen = set[tuple[str, str]]()
 
@@ -27,9 +26,9 @@ def bundle(module: str, name: str) -> str:
             case ast.ImportFrom(module=str(source)) if source.startswith("subgoal."):
                 include(source, name)
             case ast.ImportFrom():
-                imports[f"from {statement.module} import {name}"] = None
+                imports.add(f"from {statement.module} import {name}")
             case ast.Import():
-                imports[ast.unparse(statement)] = None
+                imports.add(ast.unparse(statement))
             case _:
                 for used in _names_used(statement):
                     include(module, used)
@@ -39,14 +38,7 @@ def bundle(module: str, name: str) -> str:
                 definitions[module, name] = "".join(lines[first - 1 : statement.end_lineno])
 
     include(module, name)
-    ordered = sorted(
-        imports,
-        key=lambda line: (
-            line.split()[1].split(".")[0] not in sys.stdlib_module_names,
-            line.startswith("from"),
-            line,
-        ),
-    )
+    ordered = sorted(imports, key=lambda line: (line.startswith("from"), line))
     # Annotations may name what is left out.
     heading = f'"""{_read(module)[2]}\n"""\n\nfrom __future__ import annotations\n\n'
     return "\n\n".join([heading + "\n".join(ordered) + "\n", *definitions.values()])

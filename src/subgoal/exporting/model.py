@@ -9,17 +9,14 @@ import msgspec
 import numpy as np
 from onnx import ModelProto, helper
 
-from subgoal import __version__
 from subgoal.agents import options
 from subgoal.agents.situation import Player, Situation
 from subgoal.agents.timestep import TimeStep
 from subgoal.exporting.nodes import INPUT, Node, Value, ancestors, look_up, node
 from subgoal.exporting.translation import translate
-from subgoal.exporting.writing import branching_graph
+from subgoal.exporting.writing import branching_model
 from subgoal.networks.trees import as_real, from_real, select, zeros, zeros_like
 from subgoal.tasks.spec import ActionSpec
-
-_OPSET, _IR_VERSION = 20, 9
 
 
 class Step(NamedTuple):
@@ -49,13 +46,7 @@ def to_onnx(player: Player) -> ModelProto:
             inputs[x] = twins.setdefault(_identity(*following[x]), x.attributes["name"])
             outputs.setdefault(f"next_{inputs[x]}", following[x])
 
-    model = helper.make_model(
-        branching_graph(inputs, steady, outputs),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
-        producer_name="subgoal",
-        producer_version=__version__,
-    )
+    model = branching_model(inputs, steady, outputs)
     helper.set_model_props(model, {"subgoal": msgspec.json.encode(_description(player)).decode()})
     return model
 
@@ -121,10 +112,8 @@ def _timestep(player: Player, given: dict[str, Any]) -> TimeStep:
 
 def _inputs(tree: Any, prefix: str) -> Any:
     def named(path: Any, x: np.ndarray) -> Value:
-        name = prefix + jax.tree_util.keystr(path, simple=True, separator="/").removeprefix(
-            "carry/"
-        )
-        return node(INPUT, [], x.shape, x.dtype, name=name)
+        name = jax.tree_util.keystr(path, simple=True, separator="/").removeprefix("carry/")
+        return node(INPUT, [], x.shape, x.dtype, name=prefix + name)
 
     return jax.tree.map_with_path(named, tree)
 

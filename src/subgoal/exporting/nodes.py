@@ -16,6 +16,7 @@ from onnx.helper import np_dtype_to_tensor_dtype
 Shape = tuple[int, ...]
 INPUT, REFUSED = "Input", "Refused"
 """Operators of our own. The second is an error only if an output turns out to need it."""
+LARGEST_TABLE = 100_000
 
 
 @dataclass(frozen=True, eq=False)

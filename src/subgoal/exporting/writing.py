@@ -1,13 +1,13 @@
-"""Lists the nodes that some outputs need, as an ONNX graph."""
+"""Lists the nodes that some outputs need, as an ONNX model."""
 
 from collections import ChainMap
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from subgoal.errors import UsageError
+from subgoal import __version__
 from subgoal.exporting.nodes import (
     INPUT,
     REFUSED,
@@ -19,10 +19,12 @@ from subgoal.exporting.nodes import (
     stored_type,
 )
 
+_OPSET, _IR_VERSION = 20, 9
 
-def branching_graph(
+
+def branching_model(
     inputs: Mapping[Node, str], condition: Node, outputs: Mapping[str, tuple[Value, Value]]
-) -> GraphProto:
+) -> ModelProto:
     """Each output is the first of its pair if the `condition` holds, and otherwise the second.
     Only the nodes for one side are run."""
     writer = _Writer(inputs)
@@ -34,7 +36,13 @@ def branching_graph(
     by_name = {name: x for x, name in inputs.items()}
     results = {name: pair[0] for name, pair in outputs.items()}
     constants = list(writer.constants.values())
-    return helper.make_graph([*before, fork], "policy", _ports(by_name), _ports(results), constants)
+    return helper.make_model(
+        helper.make_graph([*before, fork], "policy", _ports(by_name), _ports(results), constants),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+        ir_version=_IR_VERSION,
+        producer_name="subgoal",
+        producer_version=__version__,
+    )
 
 
 def _ports(values: Mapping[str, Value]) -> list[Any]:
@@ -49,7 +57,7 @@ class _Writer:
 
     def __init__(self, inputs: Mapping[Node, str]) -> None:
         self.constants: dict[Hashable, TensorProto] = {}
-        self._names = ChainMap[Hashable, str](dict(inputs))
+        self._names = ChainMap[Any, str](dict(inputs))
         self._count = 0
 
     def name(self, x: Value) -> str:
@@ -76,7 +84,7 @@ class _Writer:
         written = []
         for each in ancestors(outputs):
             if each.op == REFUSED:
-                raise _refusal(**each.attributes)
+                raise each.attributes["error"]
             if each.op == INPUT:
                 continue
             if (index := as_index(each)) is not each and index.dtype == each.dtype:
@@ -90,10 +98,3 @@ class _Writer:
                 written.append(helper.make_node(each.op, inputs, names, **each.attributes))
             self._names[each] = f"{self._names[key]}.{each.output}"
         return written
-
-
-def _refusal(author: str, operation: str) -> UsageError:
-    return UsageError(
-        f"{author or 'This agent'} cannot be exported: it uses {operation}, which has no "
-        "translation to ONNX. Write that part with other operations."
-    )

@@ -77,7 +77,7 @@ class Learner(Component):
     optimiser: Annotated[Literal["adam", "rmsprop"], about("the optimiser (optimizer)")] = "adam"
     learning_rate: Annotated[float, about("its step size (lr)", gt=0, le=1)] | Schedule = 0.002
     ramp: Annotated[
-        float, about("gradient steps in which it rises from 0 (warmup_steps)", ge=0)
+        float, about("gradient steps to rise to it; 0 as the start needs (warmup_steps)", ge=0)
     ] = 0.0
     max_gradient: Annotated[float, about("0, or the largest norm (max_grad_norm)", ge=0)] = 1.0
 

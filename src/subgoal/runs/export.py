@@ -7,7 +7,7 @@ from subgoal.analysis.machines.programming import GrammarSource
 from subgoal.exporting.bundling import bundle
 from subgoal.exporting.model import to_onnx
 from subgoal.runs.outputs import save_outputs
-from subgoal.runs.run import Run, reopened
+from subgoal.runs.run import Run, player_of, reopened
 from subgoal.tasks.task import Task
 
 MODEL, RUNNER = "policy.onnx", "policy.py"
@@ -37,7 +37,7 @@ def export(
         >>> sorted(path.name for path in folder.glob("policy.*"))
         ['policy.onnx', 'policy.py']
     """
-    model = to_onnx(reopened(run, task, agent).player(seed, grammar))
+    model = to_onnx(player_of(reopened(run, task, agent), seed, grammar))
     runner = bundle("subgoal.exporting.runner", "Policy")
     folder = Path(out).expanduser()
     save_outputs(folder, {MODEL: model.SerializeToString(), RUNNER: runner.encode()})

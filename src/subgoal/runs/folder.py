@@ -41,7 +41,7 @@ class Origin(msgspec.Struct):
 
     def is_from(self, path: Path) -> bool:
         """It goes by the folder's name alone, so that both runs can be moved."""
-        return Path(self.run).name == path.resolve().name
+        return Path(self.run).resolve().name == path.resolve().name
 
     def __str__(self) -> str:
         lines = [f"Starting from {self.run}."]

@@ -61,6 +61,7 @@ def make_plan(
     task: str | Path | Task,
     agent: AgentSource,
     goals: GoalSource | None = None,
+    start_from: Path | None = None,
     /,
     *,
     seed: int = 0,
@@ -68,7 +69,6 @@ def make_plan(
     steps: int | None = None,
     episodes: int | None = None,
     settings: Mapping[str, Any] | None = None,
-    start_from: Path | None = None,
 ) -> Plan:
     agent, changes = find_agent(agent), flatten(settings or {})
     seeds = whole_number("seeds", seeds, 1, _MAX_SEEDS)

@@ -33,7 +33,7 @@ from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Task
 from subgoal.training.driver import EvaluationRequest, closing
 from subgoal.training.evaluation import SeedResult, default_episodes, evaluate
-from subgoal.training.policy_evaluation import evaluate_policy
+from subgoal.training.policy_evaluation import EPISODES, evaluate_policy
 from subgoal.training.rollout import Episode, play
 from subgoal.training.runtime import make_driver
 from subgoal.training.state import State, TrainStates, state_shapes
@@ -180,7 +180,7 @@ class Run:
             if not sample:
                 raise UsageError("A sample_seed needs sample=True.")
         rng = np.random.default_rng(sample_seed) if sample else None
-        agent, networks, program = self.player(seed, grammar)
+        agent, networks, program = player_of(self, seed, grammar)
         return Policy(agent, networks, self.known_task, rng, program)
 
     def rollout(
@@ -214,7 +214,7 @@ class Run:
         """Every seed on fresh episodes.
 
         Args:
-            episodes: By default 1,000, or 100 if the environment is slow.
+            episodes: By default 1,000, or 100 with a slow environment or a grammar.
             sample: Draw the choices, and not take the likeliest.
             order: Goals for the controller to play alone. It pursues each until it is reached, and
                 then the task's own reward if it has learned to, or else the last goal.
@@ -226,7 +226,9 @@ class Run:
         mode = EvaluationMode(sample, () if order is None else self._number_goals(order))
         seconds = infer_spec(self.task).step_seconds
         if episodes is None:
-            episodes = default_episodes(seconds, self.task.compiled)
+            episodes = (
+                default_episodes(seconds, self.task.compiled) if grammar is None else EPISODES
+            )
         episodes = whole_number("episodes", episodes, 1, _MAX_EPISODES)
         requests, trained, ticker = {}, {}, evaluation_progress() if progress else None
         with Checkpoint(self.path) as saved:
@@ -249,19 +251,8 @@ class Run:
                 found[seed] = evaluate_policy(policy, self.task, episodes, seed, ticker)
         return [evaluation.of_seed(seed, *trained[seed]) for seed, evaluation in found.items()]
 
-    def player(self, seed: int | None = None, grammar: GrammarSource | None = None) -> Player:
-        """The agent, the weights of a `seed`, and any `grammar`, as `policy` and `export` need."""
-        if grammar is not None:
-            self._refuse_if_flat()
-        program = None if grammar is None else as_program(grammar, self.agent)
-        return Player(self.agent, self.agent.eval_params(self.train_states(seed)), program)
-
-    def _refuse_if_flat(self) -> None:
-        if not self.settings.goals.hierarchy:
-            raise UsageError(f"{self.path} holds a flat agent, which cannot be given goals.")
-
     def _number_goals(self, order: Sequence[str]) -> tuple[int, ...]:
-        self._refuse_if_flat()
+        _refuse_if_flat(self)
         names = [self.spec.goal_names[goal] for goal in self.agent.levels[0].spec.goals]
         for name in order or [""]:
             if name not in names:
@@ -297,6 +288,18 @@ class Run:
                 saved.metadata.tables.get(name),
             )
         return read_table(self.path / name, header, mark, only)
+
+
+def player_of(run: Run, seed: int | None, grammar: GrammarSource | None) -> Player:
+    if grammar is not None:
+        _refuse_if_flat(run)
+    program = None if grammar is None else as_program(grammar, run.agent)
+    return Player(run.agent, run.agent.eval_params(run.train_states(seed)), program)
+
+
+def _refuse_if_flat(run: Run) -> None:
+    if not run.settings.goals.hierarchy:
+        raise UsageError(f"{run.path} holds a flat agent, which cannot be given goals.")
 
 
 def load(

@@ -11,7 +11,7 @@ import jax
 import msgspec
 import numpy as np
 
-from subgoal.agents.resolution import AgentSource, as_tables, find_agent, resolve
+from subgoal.agents.resolution import AgentSource, as_tables, resolve
 from subgoal.agents.settings import override
 from subgoal.agents.spec import AgentSpec, Level
 from subgoal.agents.transfer import axes_of, transfer
@@ -22,33 +22,33 @@ from subgoal.runs.folder import Origin
 from subgoal.runs.plan import Plan
 from subgoal.runs.run import Run, load
 from subgoal.settings.parsing import flatten, is_stand_in
-from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, Changes
+from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, Agent, Changes
 from subgoal.training.state import State
 
-_NOT_INHERITED = ("controller.start_from", "controller.frozen")
+_OF_ONE_START = (".start_from", ".frozen", ".ramp")
 
 
-def inherit(path: Path, agent: AgentSource, changes: Changes) -> tuple[AgentSource, Changes]:
+def inherited_agent(path: Path, agent: AgentSource, changes: Changes) -> AgentSource:
     """Unless another is named, the agent of the run at `path`, with the settings that it was
-    given under the new `changes`."""
-    manifest, name = folder.read_manifest(path), find_agent(agent).name
-    if manifest.agent not in AGENTS and name == DEFAULT_AGENT:
+    given. The new `changes` go on top."""
+    manifest = folder.read_manifest(path)
+    if agent not in (DEFAULT_AGENT, manifest.agent):
+        return agent
+    if manifest.agent not in AGENTS:
         raise UsageError(
             f"{path} has an agent of your own, {manifest.agent}, and a run holds no code. "
             "Name the agent to train: --agent file.py:name, or agent=... in Python."
         )
-    if agent not in (DEFAULT_AGENT, manifest.agent):
-        return agent, changes
-    usual = flatten(as_tables(resolve(manifest.agent, manifest.spec, {}, bool(manifest.origin))))
+    usual = flatten(as_tables(resolve(manifest.agent, manifest.spec, {})))
     # A component that is replaced takes its settings with it.
     still_read = override(manifest.settings, changes)
     given = {
         key: value
         for key, value in manifest.settings.items()
         if key in still_read and value != usual.get(key) and not is_stand_in(value)
-        if not key.startswith(("task.", *_NOT_INHERITED))
+        if not (key.startswith("task.") or key.endswith(_OF_ONE_START))
     }
-    return manifest.agent, override(given, changes)
+    return Agent(manifest.agent, given, name=manifest.agent)
 
 
 def refuse_to_write_in(source: Path, out: Path | None) -> None:
@@ -69,9 +69,8 @@ class Source:
         self.whole = not controller
         self.run: Run = load(plan.start_from or controller, agent=plan.agent_with_code)
         refuse_to_write_in(self.run.path, path)
-        if difference := folder.spec_difference(
-            self.run.spec, plan.manifest.spec, spaces_only=True
-        ):
+        difference = folder.spec_difference(self.run.spec, plan.manifest.spec, spaces_only=True)
+        if difference:
             raise UsageError(f"The agent in {self.run.path} cannot serve this task: {difference}.")
 
     def reading_as_it_did(self, plan: Plan) -> Plan:
@@ -119,7 +118,7 @@ class Source:
     def _record(self, agent: AgentSpec, kept: dict[int, list[str]]) -> Origin:
         was, now = self.run.spec.goal_names, agent.task.goal_names
         return Origin(
-            run=str(self.run.path.resolve()),
+            run=str(self.run.path),
             kept={
                 height + 1: kept.get(height, [])
                 for height, level in enumerate(agent.levels)

@@ -21,7 +21,7 @@ from subgoal.runs.monitors import Callback, evaluation_progress, progress_bar, t
 from subgoal.runs.plan import Plan, continue_plan, make_plan
 from subgoal.runs.run import Run, Summary
 from subgoal.runs.session import Session
-from subgoal.runs.source import Source, inherit, refuse_to_write_in
+from subgoal.runs.source import Source, inherited_agent, refuse_to_write_in
 from subgoal.settings.parsing import flatten
 from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.fingerprint import fingerprint, steady
@@ -81,7 +81,7 @@ def train(
     agent, settings = migration.as_it_was_meant(path, agent, flatten(settings or {}))
     if source:
         refuse_to_write_in(source, path)
-        agent, settings = inherit(resumed or source, agent, settings)
+        agent = inherited_agent(resumed or source, agent, settings)
     if goals is None and (earlier := resumed or source):
         manifest = folder.read_manifest(earlier)
         if manifest.goals and (resumed or manifest.task == find_task(task).name):
@@ -90,12 +90,12 @@ def train(
         task,
         agent,
         goals,
+        source,
         seed=seed,
         seeds=seeds,
         steps=steps,
         episodes=episodes,
         settings=settings,
-        start_from=source,
     )
     if target is not None and not (math.isfinite(target) and plan.settings.run.evaluations):
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")

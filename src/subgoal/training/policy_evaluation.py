@@ -5,12 +5,15 @@ import math
 import jax
 import numpy as np
 
-from subgoal.agents.policy import Policy
+from subgoal.agents.policy import Policy, final_statistics
 from subgoal.tasks.task import Task
 from subgoal.training.driver import Ticker, closing
 from subgoal.training.evaluation import Evaluation, summarise
 from subgoal.training.keys import env_seeds
 from subgoal.training.rollout import play
+
+EPISODES = 100
+"""By default. Each step is a call from Python, as with a slow environment."""
 
 
 def evaluate_policy(
@@ -20,7 +23,7 @@ def evaluate_policy(
     with closing(task.make_env()) as env:
         for seed in env_seeds("evaluation", stream, 0, episodes):
             episode = play(policy, task, env, seed)
-            counts.append(policy.statistics)
+            counts.append(final_statistics(policy))
             successes.append(bool(episode.success))
             if ticker:
                 ticker(len(episode))

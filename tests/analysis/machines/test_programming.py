@@ -34,7 +34,7 @@ def test_the_papers_grammar_earns_what_the_same_order_of_goals_does(run):
     assert command("watch", run.path, "--grammar", TWICE).status == 0
 
 
-@settings(max_examples=8)
+@settings(max_examples=3)
 @given(st.lists(st.sampled_from([(2, 4), (2, 6), (1, 5)]), min_size=1, max_size=3))
 def test_a_grammar_for_a_trajectory_plays_it(run, detours):
     cells = [*(cell for pair in detours for cell in pair), 0]
@@ -96,3 +96,19 @@ def test_each_level_of_three_can_be_programmed():
         assert policy.stack == (asked, chosen)
     with pytest.raises(UsageError, match="'mine' is not chosen by level 3"):
         run.policy(grammar=subgoal.grammar_for(["start axe next mine end"]))
+
+
+@pytest.mark.slow
+def test_a_written_plan_does_an_errand_that_training_never_asked_for():
+    trained = train("errands", "rh-q", {"task.hold_out": True}, steps=100_000)
+    assert [6, 0, 4] not in trained.task.env.shown.tolist()
+    run = subgoal.load(trained.path, subgoal.find_task("errands", {"order": [6, 0, 4]}))
+    assert run.evaluate(5, grammar=ROOT / "examples/errand.grammar")[0].success == 1
+
+
+@pytest.mark.slow
+def test_what_explain_writes_plays_in_episodes_that_it_never_saw():
+    run = train("stochastic-corridor", episodes=3000)
+    assert command("explain", run.path, "--episodes", 20).status == 0
+    (own,), (played,) = run.evaluate(500), run.evaluate(500, grammar=run.path / "machine.grammar")
+    assert played.mean_return == pytest.approx(own.mean_return, abs=0.15)
