@@ -25,7 +25,8 @@ def _observe_and_act(agent, networks, carry, timestep, orders):
         done = carry.statistics.times_reached(agent.levels[height].spec.choices)
         return orders[height - 1].at[done].get(mode="clip")
 
-    return act(agent, networks, observe(agent, carry, timestep), timestep, None, overrule=overrule)
+    carry = observe(agent, carry, timestep)
+    return act(agent, networks, carry, timestep, None, overrule=overrule if orders else None)
 
 
 def play(agent, steps, orders):
