@@ -88,6 +88,9 @@ def assert_same_play(task, policy, exported, steps=1000):
             "failed": some_goals(0.05),
             "available": some_goals(0.8),
         }
+        if spec.choice_limit:
+            # A goal that holds is then chosen without moving, so one has to be left.
+            told = {"reached": {*told["reached"]} - {"c"}, "failed": some_goals(0.2)}
         if spec.action_mask:
             told["action_mask"] = rng.permutation([1, 0, rng.integers(2)])
         observation = observations[rng.integers(30)]

@@ -223,8 +223,9 @@ def test_a_trained_controller_serves_a_new_meta_controller(frozen):
     weights = [jax.tree.leaves(r.agent.eval_params(r.train_states())[0]) for r in (pretrained, run)]
     assert all(map(np.array_equal, *weights, strict=True)) == frozen
     assert run.metrics()["length"][:16].mean() < 5 < pretrained.metrics()["length"][:16].mean()
+    smaller = {"controller.memory_size": 8, "controller.frozen": True}
     with pytest.raises(UsageError, match="does not fit"):
-        train(line_task(), settings=reuse | {"controller.memory_size": 8}, steps=1)
+        train(line_task(), settings=reuse | smaller, steps=1)
 
 
 @pytest.mark.slow

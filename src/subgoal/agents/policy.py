@@ -73,9 +73,8 @@ class Policy:
         self._depth = len(agent.levels) - 1
         self._flat_act = FlatAct(Player(agent, networks, program), rng)
         self._vocabulary, self._label = program and program.vocabulary, task and label_test(task)
-        self._sights = {
-            name: n for n, name in enumerate(program.vocabulary.sights if program else ())
-        }
+        sights = program.vocabulary.sights if program else ()
+        self._sights = {name: number for number, name in enumerate(sights)}
         self._decode = env_decoder(agent.task.actions)
         self.reset()
 
@@ -189,11 +188,7 @@ class Policy:
                 "Call reset() to change the size of the batch."
             )
         parts, signals = self._read(batch)
-        sights = (
-            [self._sight(given, [part[n] for part in parts]) for n, given in enumerate(batch)]
-            if self._sights
-            else [""] * count
-        )
+        sights = [self._sight(given, parts, index) for index, given in enumerate(batch)]
         if not held:
             self._situations = np.zeros(count, self._flat_act.dtype)
         self.choices, actions, imposed = [], {}, self._nothing_imposed()
@@ -201,12 +196,7 @@ class Policy:
             pairs = zip(signals, sights, strict=True)
             given = [[*own, self._sights.get(sight, 0), *imposed] for own, sight in pairs]
             afters = self._flat_act(parts, self._situations, given)
-            if self._vocabulary:
-                for after, sight in zip(afters, sights, strict=True):
-                    if after["stuck"]:
-                        raise telling.no_rule(
-                            self._vocabulary, after["stuck"], after["recalled"], sight
-                        )
+            self._refuse_if_stuck(afters, sights)
             for index, after in enumerate(afters):
                 if index not in actions and self._accept(index, after, imposed, steer):
                     actions[index] = self._action(after, *batch[index][:2])
@@ -275,12 +265,23 @@ class Policy:
                 signals[start : start + len(goals)] = [n in numbers for n in range(len(goals))]
         return signals
 
-    def _sight(self, given: Given, parts: list[np.ndarray]) -> str:
+    def _refuse_if_stuck(self, afters: np.ndarray, sights: list[str]) -> None:
+        if self._vocabulary:
+            for after, sight in zip(afters, sights, strict=True):
+                if after["stuck"]:
+                    raise telling.no_rule(
+                        self._vocabulary, after["stuck"], after["recalled"], sight
+                    )
+
+    def _sight(self, given: Given, parts: tuple[np.ndarray, ...], index: int) -> str:
+        """What a grammar calls the state, if there is one."""
+        if not self._vocabulary:
+            return ""
         if given.label is not None:
             return str(given.label)
         if self._label and (given.info or given.told is None):
             return self._label(given.observation, given.info)
-        return observation_name(given.observation, parts)
+        return observation_name(given.observation, [part[index] for part in parts])
 
     def _action(self, after: np.void, observation: Any, info: Info) -> Any:
         goal = int(after["goals"][-1]) if self._depth else self.agent.own_goal

@@ -24,7 +24,7 @@ def _remainder(x: Value, divisor: Value) -> Value | None:
         return None
     if not 0 < divisor <= LARGEST_TABLE:
         return None
-    return look_up(np.arange(divisor, dtype="int32"), elementwise("Mod", x, divisor))
+    return look_up(np.arange(int(divisor), dtype="int32"), elementwise("Mod", x, divisor))
 
 
 FUSIONS: dict[str, Rule] = {
