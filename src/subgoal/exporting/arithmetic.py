@@ -18,8 +18,8 @@ _SAME = (
 _COMPARISONS = {"eq": "Equal", "lt": "Less", "le": "LessOrEqual", "gt": "Greater"}
 
 
-def _plain(op: str, dtype: Any = None) -> Rule:
-    return lambda *inputs, **_: elementwise(op, *inputs, dtype=dtype)
+def _plain(op: str) -> Rule:
+    return lambda *inputs, **_: elementwise(op, *inputs)
 
 
 def _binary(op: str, neutral: float, absorbing: float | None, a: Value, b: Value) -> Value:
@@ -99,8 +99,10 @@ def select(which: Value, *cases: Value) -> Value:
 
 
 def cast(x: Value, new_dtype: Any, **_: Any) -> Value:
-    if x.dtype == (dtype := np.dtype(new_dtype)) or not isinstance(x, Node):
-        return x.astype(dtype) if isinstance(x, np.ndarray) else x
+    if x.dtype == (dtype := np.dtype(new_dtype)):
+        return x
+    if isinstance(x, np.ndarray):
+        return x.astype(dtype)
     return wrapped(elementwise("Cast", x, dtype=dtype, to=onnx_type(dtype)))
 
 

@@ -123,8 +123,8 @@ def _sides(x: Value) -> Shape:
 
 def look_up(rows: np.ndarray, index: Value) -> Value:
     """Whatever depends on one small whole number alone is worked out in advance, as a table."""
-    if isinstance(index, np.ndarray) or np.all(rows == rows[0]):
-        return np.asarray(rows[0 if isinstance(index, Node) else index])
+    if np.all(rows == rows[0]):
+        return np.asarray(rows[0])
     return node("Gather", [rows, index], rows.shape[1:], rows.dtype)
 
 

@@ -56,15 +56,16 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
         minimal = fits and fit.least_nodes == machine.nodes
         minimal = minimal and cover_every_history(played, model, names)
         optimal = plan(model, model.offered).value if model.history_determines_state else None
+    trajectories, grammar = Counter(played), grammar_for(described)
     return Explanation(
         level=level,
         symbols=alphabet.source,
-        trajectories=Counter(played),
+        trajectories=trajectories,
         machine=machine.completed(states),
         fits=fits,
         minimal=minimal,
-        grammar=(grammar := grammar_for(described)),
-        guesses=_guesses(grammar, machine, states) if 1 in Counter(played).values() else (),
+        grammar=grammar,
+        guesses=_guesses(grammar, machine, states) if 1 in trajectories.values() else (),
         clash=find_clash(described),
         needs_memory=_needs_memory(records, played, alphabet, policy.agent),
         agreement=agreement,
