@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from jax import lax
 
-from subgoal.exporting.nodes import Node, Value, elementwise, expand, is_all, onnx_type
+from subgoal.exporting.nodes import Node, Value, elementwise, expand, is_all, onnx_type, unreshaped
 
 Rule = Callable[..., Any]
 """From a primitive's inputs and parameters to its output, or to None if it has no translation."""
@@ -47,7 +47,7 @@ def multiply(a: Value, b: Value, **_: Any) -> Value:
 
 
 def subtract(a: Value, b: Value, **_: Any) -> Value:
-    if a is b:
+    if unreshaped(a) is unreshaped(b) and a.shape == b.shape:
         return np.zeros(a.shape, a.dtype)
     return add(a, b) if is_all(b, 0) else wrapped(elementwise("Sub", a, b))
 

@@ -48,8 +48,10 @@ def _reshape(x: Value, *, shape: Shape, dimensions: Shape | None, **_: Any) -> V
 def _slice(
     x: Value, *, shape: Shape, start_indices: Shape, limit_indices: Shape, strides: Shape | None
 ) -> Value:
-    if x.shape == shape:
-        return x
+    first = x.inputs[0] if isinstance(x, Node) and x.op == "Concat" else x
+    for whole in x, first:
+        if whole.shape == shape == tuple(limit_indices):
+            return whole
     bounds = start_indices, limit_indices, range(x.ndim), strides or [1] * x.ndim
     return node("Slice", [x, *map(ints, bounds)], shape, x.dtype)
 

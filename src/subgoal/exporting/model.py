@@ -14,9 +14,9 @@ from subgoal.agents.situation import Player, Situation
 from subgoal.agents.timestep import TimeStep
 from subgoal.exporting.nodes import INPUT, Node, Value, ancestors, look_up, node
 from subgoal.exporting.translation import translate
-from subgoal.exporting.writing import branching_model
+from subgoal.exporting.writing import branching_model, plain_model
 from subgoal.networks.trees import as_real, from_real, select, zeros, zeros_like
-from subgoal.tasks.spec import ActionSpec
+from subgoal.tasks.spec import ActionSpec, TaskSpec
 
 
 class Step(NamedTuple):
@@ -29,31 +29,34 @@ class Step(NamedTuple):
 def to_onnx(player: Player) -> ModelProto:
     given = _inputs(_zero_given(player), "")
     state = _inputs(as_real(player.new_situation()), "state/")
-    steady, *steps = translate(functools.partial(_step, player), given, _tabulated(player, state))
-    outputs = {name: (steps[0].results[name], steps[1].results[name]) for name in steps[0].results}
+    steady, steps = translate(functools.partial(_step, player), given, _tabulated(player, state))
+    outputs = {name: tuple(step.results[name] for step in steps) for name in steps[0].results}
     inputs = {x: x.attributes["name"] for x in jax.tree.leaves(given)}
 
     # Most of a carry serves training. Only what bears on a result, now or later, is kept.
     leaves = (jax.tree.leaves(each) for each in (state, *(step.state for step in steps)))
-    following = {x: (quick, full) for x, quick, full in zip(*leaves, strict=True)}
+    following = {x: tuple(each) for x, *each in zip(*leaves, strict=True)}
     twins: dict[Any, str] = {}
     while needed := [
         x
-        for x in ancestors([steady, *jax.tree.leaves(outputs)])
+        for x in ancestors(jax.tree.leaves((steady, outputs)))
         if x in following and x not in inputs
     ]:
         for x in needed:
             inputs[x] = twins.setdefault(_identity(*following[x]), x.attributes["name"])
             outputs.setdefault(f"next_{inputs[x]}", following[x])
 
-    model = branching_model(inputs, steady, outputs)
+    if steady is None:
+        model = plain_model(inputs, {name: only for name, (only,) in outputs.items()})
+    else:
+        model = branching_model(inputs, steady, outputs)
     helper.set_model_props(model, {"subgoal": msgspec.json.encode(_description(player)).decode()})
     return model
 
 
-def _step(player: Player, given: dict[str, Any], state: Situation) -> tuple[Any, Step, Step]:
+def _step(player: Player, given: dict[str, Any], state: Situation) -> tuple[Any, list[Step]]:
     """Most steps only carry an option on. Told so, `act` needs far fewer nodes, so it is traced
-    both ways, after the test for which applies."""
+    both ways, after the test for which applies. A flat agent has no options, and no test."""
     limited = player.agent.task.choice_limit is not None
     before = from_real(player.new_situation(), state)
     before = before._replace(
@@ -71,6 +74,9 @@ def _step(player: Player, given: dict[str, Any], state: Situation) -> tuple[Any,
             after = select(after.last, before._replace(out_of_choices=jnp.bool(True)), after)
         return Step(results, as_real(after))
 
+    full = finish(*player.observe(before, timestep))
+    if not before.carry.endings:
+        return None, [full]
     started = tuple(level._replace(started=jnp.bool(True)) for level in before.carry.levels)
     under_way = before._replace(started=jnp.bool(True), waits=jnp.bool(False))
     observed, moved = player.observe(
@@ -79,21 +85,27 @@ def _step(player: Player, given: dict[str, Any], state: Situation) -> tuple[Any,
     endings = observed.carry.endings
     steady = before.started & ~before.waits & (sum(endings) == options.Ending.OPEN.value)
     observed = observed._replace(carry=observed.carry._replace(endings=zeros_like(endings)))
-    return steady, finish(observed, moved), finish(*player.observe(before, timestep))
+    return steady, [finish(observed, moved), full]
 
 
 def _zero_given(player: Player) -> dict[str, Any]:
     task = player.agent.task
     given: dict[str, Any] = {"observation": [zeros(part.dtype, *part.shape) for part in task.parts]}
-    given |= dict.fromkeys(("reached", "failed", "available"), zeros("bool", len(task.goal_names)))
+    if player.agent.reads_goals:
+        given |= _no_flags(task)
     if task.action_mask:
         given["action_mask"] = zeros("bool", task.masked_actions)
     return given | ({"sight": zeros("int32")} if player.program else {})
 
 
+def _no_flags(task: TaskSpec) -> dict[str, Any]:
+    return dict.fromkeys(("reached", "failed", "available"), zeros("bool", len(task.goal_names)))
+
+
 def _timestep(player: Player, given: dict[str, Any]) -> TimeStep:
     """An episode goes on for as long as the caller asks, and no network sees a reward."""
     no, task = jnp.bool(False), player.agent.task
+    given = _no_flags(task) | given
     return TimeStep(
         tuple(given["observation"]),
         first=no,

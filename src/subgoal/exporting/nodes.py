@@ -73,12 +73,16 @@ def ancestors(values: Iterable[Value]) -> list[Node]:
     return sorted(found, key=lambda each: each.age)
 
 
+def unreshaped(x: Value) -> Value:
+    return x.inputs[0] if isinstance(x, Node) and x.op == "Reshape" else x
+
+
 def reshape(x: Value, shape: Shape) -> Value:
     if isinstance(x, np.ndarray):
         return x.reshape(shape)
     if not math.prod(shape):
         return np.zeros(shape, x.dtype)
-    source = x.inputs[0] if x.op == "Reshape" else x
+    source = unreshaped(x)
     return (
         source if source.shape == shape else node("Reshape", [source, ints(shape)], shape, x.dtype)
     )

@@ -7,6 +7,7 @@ policy.reset()  # when an episode starts
 action = policy.act(observation, reached=["key"])
 """
 
+import functools
 import json
 from collections.abc import Collection
 from pathlib import Path
@@ -30,6 +31,8 @@ from subgoal.tasks.actions import env_decoder
 from subgoal.tasks.converting import Converter, Misfit
 from subgoal.tasks.naming import observation_name
 
+_MOST_REMEMBERED = 1024
+
 
 class Policy:
     """Call `reset` when an episode starts, then `act` on every step of it. It plays greedily."""
@@ -43,7 +46,6 @@ class Policy:
         self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
         text = self._session.get_modelmeta().custom_metadata_map["subgoal"]
         self._agent = agent = json.loads(text, object_hook=_Record)
-        self._converters = [Converter(part) for part in agent.parts]
         self._decode = env_decoder(agent.actions)
         self._vocabulary = agent.vocabulary and Vocabulary(*agent.vocabulary)
         self._sights = (
@@ -53,6 +55,11 @@ class Policy:
         # The graph reads and writes these arrays in place. Two sets of state take turns.
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         self._arrays = arrays = {port.name: _zeros(port) for port in (*inputs, *outputs)}
+        self._flags = np.zeros((3, len(agent.goals)), bool)
+        self._flags_of = functools.lru_cache(_MOST_REMEMBERED)(
+            functools.partial(_flags, agent.goals)
+        )
+        arrays.update(zip(("reached", "failed", "available"), self._flags, strict=True))
         states = [name for name in arrays if name.startswith("state/")]
         swapped = {name: f"next_{name}" for name in states}
         swapped |= {following: name for name, following in swapped.items()}
@@ -67,6 +74,7 @@ class Policy:
                     bind(port.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
         self._state = [arrays[name] for name in swapped]
         self._parts = [arrays[f"observation/{n}"] for n in range(len(agent.parts))]
+        self._readers = list(zip(map(Converter, agent.parts), self._parts, strict=True))
         self.reset()
 
     def reset(self) -> None:
@@ -126,19 +134,29 @@ class Policy:
         return self._decode(arrays["choice"])
 
     def _read(self, observation: Any, reached: Any, failed: Any, available: Any, mask: Any) -> None:
-        agent, arrays, goals = self._agent, self._arrays, self._agent.goals[:-1]
-        for converter, part in zip(self._converters, self._parts, strict=True):
-            part[...] = converter.read([converter.pick(observation)])[0]
+        agent = self._agent
+        for converter, part in self._readers:
+            part[...] = converter.read([converter.pick(observation)])
         if reached is None and agent.reads_goals:
             raise UsageError(NEEDS_GOALS)
         if mask is not None or agent.masked_actions:
-            arrays["action_mask"][...] = allowed_actions(mask, agent.masked_actions)
-        for role, names in ("reached", reached), ("failed", failed), ("available", available):
-            arrays[role].fill(names is None and role == "available")
-            for number in () if names is None else goal_numbers(names, goals):
-                arrays[role][number] = True
-        # The last goal is the task's own reward.
-        arrays["available"][-1] = True
+            self._arrays["action_mask"][...] = allowed_actions(mask, agent.masked_actions)
+        if reached is not None:
+            self._flags[...] = self._flags_of(_listed(reached), _listed(failed), _listed(available))
+
+
+def _listed(names: Any) -> Any:
+    return names if names is None or isinstance(names, str) else tuple(names)
+
+
+def _flags(goals: tuple[str, ...], reached: Any, failed: Any, available: Any) -> np.ndarray:
+    """A row for each. The last goal is the task's own reward, which is always on offer."""
+    flags = np.zeros((3, len(goals)), bool)
+    flags[2] = available is None
+    flags[2, -1] = True
+    for row, names in zip(flags, (reached, failed, available), strict=True):
+        row[goal_numbers(() if names is None else names, goals[:-1])] = True
+    return flags
 
 
 class _Record:

@@ -1,6 +1,5 @@
 """Lists the nodes that some outputs need, as an ONNX model."""
 
-from collections import ChainMap
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -22,22 +21,30 @@ from subgoal.exporting.nodes import (
 _OPSET, _IR_VERSION = 20, 9
 
 
+def plain_model(inputs: Mapping[Node, str], outputs: Mapping[str, Value]) -> ModelProto:
+    return _model(_Writer(dict(inputs)).graph(outputs), inputs)
+
+
 def branching_model(
-    inputs: Mapping[Node, str], condition: Node, outputs: Mapping[str, tuple[Value, Value]]
+    inputs: Mapping[Node, str], condition: Node, outputs: Mapping[str, tuple[Value, ...]]
 ) -> ModelProto:
     """Each output is the first of its pair if the `condition` holds, and otherwise the second.
     Only the nodes for one side are run."""
-    writer = _Writer(inputs)
+    writer = _Writer(dict(inputs))
     before, branches = writer.write([condition]), {}
     for side, name in enumerate(("then_branch", "else_branch")):
         own = {f"{name}/{output}": pair[side] for output, pair in outputs.items()}
-        branches[name] = writer.branch(name, own)
+        branches[name] = _Writer(dict(writer.names), f"{name}/").graph(own)
     fork = helper.make_node("If", [writer.name(condition)], list(outputs), **branches)
-    by_name = {name: x for x, name in inputs.items()}
-    results = {name: pair[0] for name, pair in outputs.items()}
-    constants = list(writer.constants.values())
+    results = _ports({name: pair[0] for name, pair in outputs.items()})
+    graph = helper.make_graph([*before, fork], "policy", [], results, writer.constants)
+    return _model(graph, inputs)
+
+
+def _model(graph: GraphProto, inputs: Mapping[Node, str]) -> ModelProto:
+    graph.input.extend(_ports({name: x for x, name in inputs.items()}))
     return helper.make_model(
-        helper.make_graph([*before, fork], "policy", _ports(by_name), _ports(results), constants),
+        graph,
         opset_imports=[helper.make_opsetid("", _OPSET)],
         ir_version=_IR_VERSION,
         producer_name="subgoal",
@@ -53,48 +60,59 @@ def _ports(values: Mapping[str, Value]) -> list[Any]:
 
 
 class _Writer:
-    """Nodes that do the same to the same inputs are written once."""
+    """Of one graph. Nodes that do the same to the same inputs are written once.
 
-    def __init__(self, inputs: Mapping[Node, str]) -> None:
-        self.constants: dict[Hashable, TensorProto] = {}
-        self._names = ChainMap[Any, str](dict(inputs))
-        self._count = 0
+    A branch holds its own constants, because a runtime hands outer ones in anew on every run.
+    """
+
+    def __init__(self, names: dict[Any, str], prefix: str = "") -> None:
+        self.names, self._prefix = names, prefix
+        self._constants: dict[Hashable, TensorProto] = {}
+
+    @property
+    def constants(self) -> list[TensorProto]:
+        return list(self._constants.values())
 
     def name(self, x: Value) -> str:
         if isinstance(x, Node):
-            return self._names[x]
+            return self.names[x]
         x = np.asarray(x, stored_type(x.dtype))
-        if (key := (x.dtype, x.shape, x.tobytes())) not in self.constants:
-            self.constants[key] = numpy_helper.from_array(x, f"constant{len(self.constants)}")
-        return self.constants[key].name
+        if (key := (x.dtype, x.shape, x.tobytes())) not in self._constants:
+            name = f"{self._prefix}constant{len(self._constants)}"
+            self._constants[key] = numpy_helper.from_array(x, name)
+        return self._constants[key].name
 
-    def branch(self, name: str, outputs: Mapping[str, Value]) -> GraphProto:
-        self._names = self._names.new_child()
-        nodes, ports = self.write(outputs.values()), {}
-        made = {output for each in nodes for output in each.output}
-        for spare, x in outputs.items():
-            # A branch has to make each of its outputs itself, and only once.
-            if (port := self.name(x)) in ports or port not in made:
-                nodes.append(helper.make_node("Identity", [port], [port := spare]))
-            ports[port] = x
-        self._names = self._names.parents
-        return helper.make_graph(nodes, name, [], _ports(ports))
+    def graph(self, outputs: Mapping[str, Value]) -> GraphProto:
+        nodes = self.write(outputs.values())
+        made, renamed = {name for each in nodes for name in each.output}, dict[str, str]()
+        for port, x in outputs.items():
+            # A graph has to make each of its outputs itself, and only once.
+            if (name := self.name(x)) in made and name not in renamed:
+                renamed[name] = port
+            else:
+                nodes.append(helper.make_node("Identity", [name], [port]))
+        for each in nodes:
+            for names in each.input, each.output:
+                names[:] = [renamed.get(name, name) for name in names]
+        return helper.make_graph(
+            nodes, f"{self._prefix}policy", [], _ports(outputs), self.constants
+        )
 
     def write(self, outputs: Iterable[Value]) -> list[NodeProto]:
         written = []
         for each in ancestors(outputs):
             if each.op == REFUSED:
                 raise each.attributes["error"]
-            if each.op == INPUT:
+            if each.op == INPUT or each in self.names:
                 continue
             if (index := as_index(each)) is not each and index.dtype == each.dtype:
-                self._names[each] = self.name(index)
+                self.names[each] = self.name(index)
                 continue
             inputs = tuple(map(self.name, each.inputs))
-            if (key := (each.op, inputs, *each.attributes.items())) not in self._names:
-                self._names[key], self._count = f"{each.op}{self._count}", self._count + 1
+            if (key := (each.op, inputs, *each.attributes.items())) not in self.names:
+                self.names[key] = f"{self._prefix}{each.op}{len(written)}"
                 count = each.inputs[1].size if each.op == "Split" else 1
-                names = [f"{self._names[key]}.{number}" for number in range(count)]
+                names = [f"{self.names[key]}.{number}" for number in range(count)]
                 written.append(helper.make_node(each.op, inputs, names, **each.attributes))
-            self._names[each] = f"{self._names[key]}.{each.output}"
+            self.names[each] = f"{self.names[key]}.{each.output}"
         return written

@@ -1,7 +1,6 @@
 """Turns what an environment gives into the arrays that are stored, and refuses what would not
 survive that. The same rules serve NumPy arrays and traced ones."""
 
-import contextlib
 import reprlib
 from collections.abc import Sequence
 from typing import Any
@@ -21,13 +20,15 @@ class Misfit(TaskError):
 
 
 def stack(part: ArraySpec, values: Sequence[Any]) -> np.ndarray:
-    with contextlib.suppress(TypeError, ValueError):
+    try:
         raw = np.asarray(values)
         # NumPy holds bfloat16, and Python's own numbers in an array of objects, as something else.
         if raw.dtype.kind in "OV" and not any(x is None or isinstance(x, str) for x in raw.flat):
             raw = raw.astype(float)
         if raw.shape[1:] == part.shape and raw.dtype.kind in "biuf":
             return raw
+    except TypeError, ValueError:
+        pass
     name = path_name(part.path)
     for value in values:
         shape = np.array(value, object).shape
@@ -57,22 +58,24 @@ class Converter:
         """The values of several environments, as one array."""
         raw = stack(self.part, values)
         fits = self.fits(raw)
-        if not (fits is True or fits.all()):
+        # On a small array, this takes a fifth of the time of `all`.
+        if fits is not True and np.count_nonzero(fits) < fits.size:
             raise Misfit(self.complaint(raw[~fits][0].item()))
         return self.convert(raw)
 
     def fits(self, raw: Any) -> Any:
         """For each element; or just True, where the dtype leaves no doubt."""
-        part, xp, floats = self.part, raw.__array_namespace__(), raw.dtype.kind not in "biu"
-        if raw.dtype == part.dtype == "uint8" or not (floats or self._bounds):
+        part, floats = self.part, raw.dtype.kind not in "biu"
+        if part.dtype == "uint8" == raw.dtype or not (floats or self._bounds):
             return True
         if self._bounds:
             fits = (raw >= self._bounds[0]) & (raw <= self._bounds[1])
+        elif raw.dtype.itemsize <= 4 or (part.prescaled and part.squashed):
+            fits = raw.__array_namespace__().isfinite(raw)
         else:
-            any_size = part.prescaled and part.squashed
-            fits = xp.isfinite(raw) if any_size else abs(raw) <= _LARGEST_FLOAT32
+            fits = abs(raw) <= _LARGEST_FLOAT32
         whole = part.kind == "categories" or part.dtype == "uint8"
-        return fits & (raw == xp.floor(raw)) if floats and whole else fits
+        return fits & (raw == raw.round()) if floats and whole else fits
 
     def convert(self, raw: Any) -> Any:
         part = self.part
