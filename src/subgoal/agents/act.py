@@ -180,17 +180,16 @@ def _prospects(
 def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) -> Array:
     """What a level sees apart from the observation."""
     level, held = agent.levels[height], carry.levels[height]
-    sees, context, recalls = level.settings.sees, [jnp.zeros(0)], not level.settings.forgets
-    if "choice" in sees:
-        context.append(level.spec.distribution.embed(held.choice) * (held.chose & recalls))
-    if "choice" in sees and height:
-        context.append((carry.endings[height - 1] == Ending.REACHED.value) & recalls)
-    if "goals" in sees:
-        context += [timestep.reached[:-1], timestep.available[:-1]]
-    if height:
+    recalls = not level.settings.forgets
+    parts: dict[str, Callable[[], Array]] = {
+        "choice": lambda: level.spec.distribution.embed(held.choice) * (held.chose & recalls),
+        "arrived": lambda: (carry.endings[height - 1] == Ending.REACHED.value) & recalls,
+        "reached": lambda: timestep.reached[:-1],
+        "available": lambda: timestep.available[:-1],
         # The level below has yet to take its turn, so this is its output at its last choice.
-        context.append(carry.levels[height - 1].output * level.settings.weight_below * recalls)
-    return jnp.hstack(context)
+        "below": lambda: carry.levels[height - 1].output * level.settings.weight_below * recalls,
+    }
+    return jnp.hstack([jnp.zeros(0), *(parts[name]() for name, _ in level.context)])
 
 
 def _available(

@@ -30,6 +30,8 @@ class Level(eqx.Module):
     settings: LevelSettings
     reward: PlainPay | Discounts
     spec: LevelSpec = eqx.field(static=True)
+    context: tuple[tuple[str, int], ...] = eqx.field(static=True)
+    """The name and size of each part of what it sees beside the observation, in order."""
     menus: tuple[tuple[bool, ...], ...] = eqx.field(static=True)
     """For each of its goals, which goals of the level below may serve it."""
     learns: bool = eqx.field(static=True)
@@ -132,8 +134,14 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     section, own = ("meta", settings.meta) if lower else ("controller", settings.controller)
     choices, seen_below = (lower[-1].spec.goals, lower[-1].shown_above) if lower else ((), 0)
     distribution = Categorical(len(choices)) if lower else own.learner.distribution(task.actions)
-    context = seen_below + ("goals" in own.sees) * 2 * len(task.goals)
-    context += ("choice" in own.sees) * (distribution.width + bool(lower))
+    sizes = {
+        "choice": ("choice" in own.sees) * distribution.width,
+        "arrived": int("choice" in own.sees and bool(lower)),
+        "reached": ("goals" in own.sees) * len(task.goals),
+        "available": ("goals" in own.sees) * len(task.goals),
+        "below": seen_below,
+    }
+    context = tuple((part, size) for part, size in sizes.items() if size)
     training, rules, names = settings.training, settings.goals, task.goal_names
     scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
     learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
@@ -143,7 +151,9 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         height=len(lower),
         goals=goals,
         choices=choices,
-        inputs=InputSpec(task.parts if "observation" in own.sees else (), own.frames, context),
+        inputs=InputSpec(
+            task.parts if "observation" in own.sees else (), own.frames, sum(sizes.values())
+        ),
         distribution=distribution,
         envs=training.envs,
         period=training.period,
@@ -167,9 +177,8 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     menus = tuple(tuple(names[choice] in over for choice in choices) for over in under)
     has_one_above = goals != (len(task.goals),)
     shown = learns and own.memory and has_one_above and "memory below" in settings.meta.sees
-    return Level(
-        own, _reward(own, spec, settings), spec, menus, learns, own.memory_size if shown else 0
-    )
+    reward = _reward(own, spec, settings)
+    return Level(own, reward, spec, context, menus, learns, own.memory_size if shown else 0)
 
 
 def _reward(own: LevelSettings, spec: LevelSpec, settings: Settings) -> PlainPay | Discounts:

@@ -21,24 +21,22 @@ from subgoal.networks.network import Modules, Network
 class Axes(NamedTuple):
     """What each entry stands for, along the axes of a level that depend on goals."""
 
-    context: list[tuple[Hashable, ...]]
+    context: list[tuple[str, Hashable]]
     goals: list[str]
     choices: list[str]
 
 
 def axes_of(level: Level, memory_below: Hashable = None) -> Axes:
     """`memory_below` tells apart memories whose outputs mean different things."""
-    spec, sees, names = level.spec, level.settings.sees, level.spec.task.goal_names
-    choices, width = [names[choice] for choice in spec.choices], spec.distribution.width
-    # In the order in which `act` lays the context out.
-    context: list[tuple[Hashable, ...]] = []
-    if "choice" in sees and spec.height:
-        context += [*(("chose", name) for name in choices), ("arrived",)]
-    elif "choice" in sees:
-        context += [("action", number, width) for number in range(width)]
-    if "goals" in sees:
-        context += [(test, name) for test in ("reached", "available") for name in names[:-1]]
-    context += [("below", n, memory_below) for n in range(spec.inputs.context - len(context))]
+    spec, names = level.spec, level.spec.task.goal_names
+    choices = [names[choice] for choice in spec.choices]
+    named = {"choice": choices, "reached": names[:-1], "available": names[:-1]}
+
+    def entries(part: str, size: int) -> Sequence[Hashable]:
+        whose = memory_below if part == "below" else None
+        return named.get(part) or [(number, size, whose) for number in range(size)]
+
+    context = [(part, entry) for part, size in level.context for entry in entries(part, size)]
     return Axes(context, [names[goal] for goal in spec.goals], choices)
 
 
