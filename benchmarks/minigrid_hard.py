@@ -76,6 +76,8 @@ _corridor = [
         available=lambda _, info: not info["locked"],
     ),
 ]
+key_corridor_3 = _task("KeyCorridorS3R3-v0", _doors, _corridor, 200_000)
+key_corridor_4 = _task("KeyCorridorS4R3-v0", _doors, _corridor, 400_000)
 key_corridor_6 = _task("KeyCorridorS6R3-v0", _doors, _corridor, 1_000_000)
 _maze = [new_door, box, key, unlock, ball, drop]
 obstructed_2 = _task("ObstructedMaze-2Dlhb-v1", _doors, _maze, 1_000_000)

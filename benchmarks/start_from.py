@@ -16,28 +16,37 @@ import subgoal
 
 
 class Family(NamedTuple):
+    task: str
     trained: int
     """The steps of the run to start from."""
-    budget: int
-    every: int
-    changes: tuple = ("reward", "map")
+    new: dict[str, Row]
+
+
+def built_in(name, trained, budget, every, changes=("reward", "map")):
+    tasks = {change: f"{HERE}/new_tasks.py:{name}_{change}" for change in changes}
+    return Family(name, trained, {key: Row(tasks[key], 0.95, budget, every) for key in tasks})
+
+
+def minigrid(file, small, large):
+    return Family(f"{file}:{small}", 100_000, {"size": Row(f"{file}:{large}", 0.9, 300_000, 5_000)})
 
 
 FAMILIES = {
-    "errands": Family(200_000, 300_000, 5_000),
-    "office": Family(150_000, 300_000, 5_000),
-    "craft": Family(200_000, 400_000, 5_000),
-    "gridworld": Family(500_000, 1_000_000, 10_000, ("reward",)),
-    "crafting": Family(60_000, 100_000, 2_000, ("reward",)),
+    "errands": built_in("errands", 200_000, 300_000, 5_000),
+    "office": built_in("office", 150_000, 300_000, 5_000),
+    "craft": built_in("craft", 200_000, 400_000, 5_000),
+    "gridworld": built_in("gridworld", 500_000, 1_000_000, 10_000, ["reward"]),
+    "crafting": built_in("crafting", 60_000, 100_000, 2_000, ["reward"]),
+    "doorkey": minigrid(HERE.parent / "examples/doorkey.py", "task", "large"),
+    "key-corridor": minigrid(HERE / "minigrid_hard.py", "key_corridor_3", "key_corridor_4"),
 }
 
 
 def measure(name, seed):
-    family = FAMILIES[name]
+    task, steps, new = FAMILIES[name]
     with tempfile.TemporaryDirectory() as folder:
-        source = subgoal.train(name, steps=family.trained, seed=seed, out=folder, progress=False)
-        for change in family.changes:
-            row = Row(f"{HERE}/new_tasks.py:{name}_{change}", 0.95, family.budget, family.every)
+        source = subgoal.train(task, steps=steps, seed=seed, out=folder, progress=False)
+        for change, row in new.items():
             found = {"family": name, "new": change, "seed": seed}
             for start, run in ("from nothing", None), ("from the run", source):
                 result = solve(row, "default", seed, row.budget, {}, start_from=run)

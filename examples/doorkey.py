@@ -27,3 +27,4 @@ def doorkey(size, steps):
 
 task = doorkey(8, steps=200_000)
 small = doorkey(5, steps=50_000)
+large = doorkey(16, steps=300_000)

@@ -5,7 +5,7 @@ import jax
 import numpy as np
 import pytest
 from command_line import command
-from probes import QUIET, Line, line_task, stored_state, train
+from probes import QUIET, ROOT, Line, line_task, slow, stored_state, train
 
 import subgoal
 from subgoal import Goal, UsageError
@@ -43,6 +43,27 @@ def test_it_keeps_the_agent_and_its_weights_and_no_experience(source, capsys):
     assert steps < 200
     assert stored_state(run).experience.buffers[0].written.sum() < 2 * steps
     assert contents(source.path) == before
+
+
+class Stuck(Line):
+    def step(self, action):
+        return super().step(0)
+
+
+def first_update(run):
+    """The step count of the first row of metrics in which level 2 learned."""
+    rows = run.learning_metrics()
+    return rows["steps"][(rows["level"] == 2) & (rows["updates"] > 0)].min()
+
+
+@pytest.mark.parametrize(
+    ("env", "changes", "waits"),
+    [(Stuck, {}, True), slow(Line, {}, False), slow(Stuck, {"meta.memory": "lstm"}, False)],
+)
+def test_a_plan_is_left_alone_while_the_controller_fails(source, env, changes, waits):
+    settings = {"goals.wait": 2000, "goals.own_goal": False, "run.evaluations": 8} | changes
+    run = start(line_task(env), source, settings, steps=4000)
+    assert (first_update(run) >= 2000) == waits
 
 
 def test_it_resumes_after_its_source_has_gone(source):
@@ -102,11 +123,17 @@ def test_a_flat_agent_takes_the_controller_and_a_stored_config_keeps_the_ramp(so
     run = start(line_task(), source, {"goals.hierarchy": False}, steps=1)
     assert run.manifest.origin.kept == {1: ["encoder", "memory", "heads"]}
     again = start(line_task(), source, source.stored_settings, steps=1)
-    assert again.settings.meta.learner.ramp == 300
+    assert (again.settings.meta.learner.ramp, again.settings.goals.wait) == (300, 20_000)
 
 
 @pytest.mark.slow
-def test_an_agent_that_starts_from_itself_stays_good():
+def test_a_good_agent_stays_good_and_keeps_its_plan_on_a_new_map():
     trained = train("errands", "rh-q", steps=200_000)
-    counted = {"run.evaluation_episodes": 200}
-    assert start("errands", trained, counted, steps=2_000).summary.seeds[0].success > 0.9
+
+    def success(task, steps):
+        run = start(task, trained, {"run.evaluation_episodes": 200}, steps=steps)
+        return run.summary.seeds[0].success
+
+    assert success("errands", 2_000) > 0.9
+    # From nothing, it has under 0.5 by then.
+    assert success(f"{ROOT}/benchmarks/new_tasks.py:errands_map", 40_000) > 0.75

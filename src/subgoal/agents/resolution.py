@@ -20,8 +20,8 @@ AgentSource = str | Path | Agent
 
 _SCRIPTED_MAX_STEPS = 1_000_000
 _RESTARTS = 0.75
-_RAMPS = {"controller.ramp": 100.0, "meta.ramp": 300.0}
-"""A new optimiser's first steps, on a few episodes, would undo what another run's weights know."""
+_GENTLE_START = {"controller.ramp": 100.0, "meta.ramp": 300.0, "goals.wait": 20_000}
+"""The first updates, on a few episodes, would undo what another run's weights know."""
 
 
 def find_agent(agent: AgentSource) -> Agent:
@@ -86,9 +86,11 @@ def resolve(
             values[key] = "task"
     own = override({}, *layers_of(derived, traits), changes)
     values |= _following_envs(build_settings(override(values, own)), own)
-    kept = {"controller.ramp": pretrained or early.controller.start_from, "meta.ramp": pretrained}
-    ramps = {key: _RAMPS[key] for key in _RAMPS if kept[key] and not own.get(key)}
-    settings = build_settings(override(values, own, ramps))
+    needed = (
+        _GENTLE_START if pretrained else ["controller.ramp"] * bool(early.controller.start_from)
+    )
+    gentle = {key: _GENTLE_START[key] for key in needed if not own.get(key)}
+    settings = build_settings(override(values, own, gentle))
     # One agent may serve tasks with goals and without.
     asked = [key for key in own if hierarchy or key in changes or not key.startswith("meta.")]
     _refuse_unread(agent.name, settings, asked)

@@ -87,6 +87,8 @@ class Progress(NamedTuple):
     """The transitions that the level in question has written."""
     averages: Averages | None = None
     """With `goals.pay=discounts`."""
+    served: Int[Array, " levels"] | None = None
+    """With `goals.wait`: for each level below the top, the moves of its options that went well."""
 
     def after(self, moves: Array, over: Array, terminated: Array, rewards: Array) -> Progress:
         """One more step of the batch. Each argument has an axis of environments."""

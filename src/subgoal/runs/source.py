@@ -24,8 +24,9 @@ from subgoal.runs.run import Run, load
 from subgoal.settings.parsing import flatten, is_stand_in
 from subgoal.settings.presets import AGENTS, DEFAULT_AGENT, Agent, Changes
 from subgoal.training.state import State
+from subgoal.training.waiting import excused
 
-_OF_ONE_START = (".start_from", ".frozen", ".ramp")
+_OF_ONE_START = (".start_from", ".frozen", ".ramp", "goals.wait")
 
 
 def inherited_agent(path: Path, agent: AgentSource, changes: Changes) -> AgentSource:
@@ -90,7 +91,10 @@ class Source:
                     same_below = old == height and "memory" in kept.get(height - 1, ())
                     pair = self.run.agent.levels[old], agent.levels[height]
                     levels[height], kept[height] = _start(*pair, before, fresh, same_below)
-            started.append(state._replace(levels=tuple(levels)))
+            has_plan = ["heads" in kept.get(height, ()) for height in range(1, len(levels))]
+            progress = excused(agent, state.experience.progress, ~np.array(has_plan, bool))
+            experience = state.experience._replace(progress=progress)
+            started.append(State(tuple(levels), experience, state.envs))
         self._refuse_if_useless(agent, kept)
         return started, self._record(agent, kept)
 

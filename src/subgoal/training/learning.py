@@ -16,9 +16,10 @@ from subgoal.learners.batch import relabel
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.learner import Metrics, TrainState
 from subgoal.learners.samplers import Episodes
-from subgoal.networks.trees import Filtered, zeros_like
+from subgoal.networks.trees import Filtered, select, zeros_like
 from subgoal.training.keys import key_for
 from subgoal.training.state import Experience, TrainStates
+from subgoal.training.waiting import waits
 
 _TAKEN = ("seed", "steps", "episode", "episodes", "length", "level", "updates")
 
@@ -123,6 +124,9 @@ def update(
         state = state._replace(reward_state=Filtered(kept))
         others = {**others, **{f"shaping_{name}": own[name] for name in own}}
 
-    state, metrics = learner.update(state, batch, for_learner)
-    metrics = {**metrics, **learner.schedules(progress), **others}
-    return state._replace(cursor=cursor), MetricSums(metrics)
+    updated, metrics = learner.update(state, batch, for_learner)
+    sums = MetricSums({**metrics, **learner.schedules(progress), **others})
+    if height and agent.goals.wait and agent.levels[height - 1].trains:
+        waiting = waits(agent, height, state, progress)
+        updated, sums = select(waiting, (state, zeros_like(sums)), (updated, sums))
+    return updated._replace(cursor=cursor), sums

@@ -116,6 +116,7 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     buffers = tuple(map(buffer, agent.levels, carry.levels, strict=True))
     each = zeros("float32", len(agent.task.rewards))
     averages = Averages(each, each, number, number) if agent.goals.pay == "discounts" else None
-    progress = Progress(count, count, number, count, averages=averages)
+    served = zeros("int32", len(agent.levels) - 1) if agent.goals.wait else None
+    progress = Progress(count, count, number, count, averages=averages, served=served)
     experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
     return shapes_of(State(states, experience, envs))

@@ -14,6 +14,7 @@ from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.timestep import Readings, TimeStep, unpack
 from subgoal.training.keys import key_for
 from subgoal.training.state import Experience
+from subgoal.training.waiting import moves_served
 
 
 class Observed(NamedTuple):
@@ -54,6 +55,9 @@ def act_to_train(
     buffers = tuple(None if buffer is None else buffer.append(*new) for buffer, *new in written)
     over, counts = decision.last & (np.arange(agent.envs) < agent.from_start), carry.statistics
     progress = progress.after(moves, over, timestep.terminated, timestep.rewards)
+    if progress.served is not None:
+        served = jax.vmap(partial(moves_served, agent))(observed.carry).sum(axis=0)
+        progress = progress._replace(served=progress.served + served)
     rows = counts.as_rows(timestep.success, agent.levels[0].reward.cost_toward_goals(progress))
     return Experience(seed, progress, buffers, carry), EpisodeEnds(over, rows)
 
