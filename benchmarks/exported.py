@@ -54,8 +54,9 @@ def first_action_time(folder, observation):
 
 def usual_nodes(folder):
     """Those that run while no option has ended."""
-    *before, fork = onnx.load(folder / "policy.onnx").graph.node
-    return len(before) + len(helper.get_node_attr_value(fork, "then_branch").node)
+    *before, last = onnx.load(folder / "policy.onnx").graph.node
+    rest = helper.get_node_attr_value(last, "then_branch").node if last.op_type == "If" else [last]
+    return len(before) + len(rest)
 
 
 def additions_time(count):
