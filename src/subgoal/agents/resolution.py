@@ -86,9 +86,8 @@ def resolve(
             values[key] = "task"
     own = override({}, *layers_of(derived, traits), changes)
     values |= _following_envs(build_settings(override(values, own)), own)
-    needed = (
-        _GENTLE_START if pretrained else ["controller.ramp"] * bool(early.controller.start_from)
-    )
+    controller_alone = ["controller.ramp"] if early.controller.start_from else []
+    needed = _GENTLE_START if pretrained else controller_alone
     gentle = {key: _GENTLE_START[key] for key in needed if not own.get(key)}
     settings = build_settings(override(values, own, gentle))
     # One agent may serve tasks with goals and without.

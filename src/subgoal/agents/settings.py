@@ -79,12 +79,7 @@ class GoalSettings(Component):
     per_choice: Annotated[float, about("a discount for each goal chosen", gt=0, le=1)] = 0.9
     hurry: Annotated[float, about("how far the time limit discounts", ge=0)] = 4.0
     wait: Annotated[
-        int,
-        about(
-            "most steps before a level learns, if the one below fails; 0 as the start needs",
-            ge=0,
-            le=10**9,
-        ),
+        int, about("most steps to wait for the level below; 0 as the start needs", ge=0, le=10**9)
     ] = 0
     offer_held: Annotated[bool, about("offer a goal that already holds")] = False
 

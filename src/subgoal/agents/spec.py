@@ -142,6 +142,7 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         "below": seen_below,
     }
     context = tuple((part, size) for part, size in sizes.items() if size)
+    parts = task.parts if "observation" in own.sees else ()
     training, rules, names = settings.training, settings.goals, task.goal_names
     scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
     learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
@@ -151,9 +152,7 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         height=len(lower),
         goals=goals,
         choices=choices,
-        inputs=InputSpec(
-            task.parts if "observation" in own.sees else (), own.frames, sum(sizes.values())
-        ),
+        inputs=InputSpec(parts, own.frames, sum(sizes.values())),
         distribution=distribution,
         envs=training.envs,
         period=training.period,

@@ -146,6 +146,7 @@ class Policy:
 
 
 def _listed(names: Any) -> Any:
+    """In a form that a cache can look up."""
     return names if names is None or isinstance(names, str) else tuple(names)
 
 

@@ -1,6 +1,7 @@
 """Turns what an environment gives into the arrays that are stored, and refuses what would not
 survive that. The same rules serve NumPy arrays and traced ones."""
 
+import contextlib
 import reprlib
 from collections.abc import Sequence
 from typing import Any
@@ -20,15 +21,13 @@ class Misfit(TaskError):
 
 
 def stack(part: ArraySpec, values: Sequence[Any]) -> np.ndarray:
-    try:
+    with contextlib.suppress(TypeError, ValueError):
         raw = np.asarray(values)
         # NumPy holds bfloat16, and Python's own numbers in an array of objects, as something else.
         if raw.dtype.kind in "OV" and not any(x is None or isinstance(x, str) for x in raw.flat):
             raw = raw.astype(float)
         if raw.shape[1:] == part.shape and raw.dtype.kind in "biuf":
             return raw
-    except TypeError, ValueError:
-        pass
     name = path_name(part.path)
     for value in values:
         shape = np.array(value, object).shape
@@ -58,7 +57,7 @@ class Converter:
         """The values of several environments, as one array."""
         raw = stack(self.part, values)
         fits = self.fits(raw)
-        # On a small array, this takes a fifth of the time of `all`.
+        # Counting is quicker than `all` on a small array.
         if fits is not True and np.count_nonzero(fits) < fits.size:
             raise Misfit(self.complaint(raw[~fits][0].item()))
         return self.convert(raw)
