@@ -99,7 +99,7 @@ class _Writer:
         )
 
     def write(self, outputs: Iterable[Value]) -> list[NodeProto]:
-        written = []
+        written: list[NodeProto] = []
         for each in ancestors(outputs):
             if each.op == REFUSED:
                 raise each.attributes["error"]
