@@ -135,5 +135,4 @@ def test_a_good_agent_stays_good_and_keeps_its_plan_on_a_new_map():
         return run.summary.seeds[0].success
 
     assert success("errands", 2_000) > 0.9
-    # From nothing, it has under 0.5 by then.
     assert success(f"{ROOT}/benchmarks/new_tasks.py:errands_map", 40_000) > 0.75
