@@ -33,8 +33,12 @@ def hard(name, *rest):
     return Row(f"{HERE}/minigrid_hard.py:{name}", *rest)
 
 
+def example(name, *rest):
+    return Row(f"{HERE.parent}/examples/{name}", *rest)
+
+
 def public(name, *rest):
-    return Row(f"{HERE.parent}/examples/{name}", *rest, measure="mean_return")
+    return example(name, *rest)._replace(measure="mean_return")
 
 
 ROWS = {
@@ -54,6 +58,13 @@ ROWS = {
     "red-blue-doors": public("minigrid_tasks.py:red_blue_doors", 0.9, 200_000, 2_000),
     "memory-public": public("minigrid_tasks.py:memory", 0.9, 400_000, 5_000),
     "taxi": public("taxi.py:task", 0, 300_000, 4_000),
+    "go-to": example("babyai.py:go_to", 0.95, 300_000, 20_000),
+    "pick-up": example("babyai.py:pick_up", 0.9, 2_000_000, 40_000),
+    "in-order": example("babyai.py:in_order", 0.9, 2_000_000, 40_000),
+    "maze": example("robotics.py:maze", 0.95, 300_000, 30_000),
+    "large-maze": example("robotics.py:large_maze", 0.9, 1_000_000, 50_000),
+    "reach": example("robotics.py:reach", 1, 30_000, 5_000),
+    "push": example("robotics.py:push", 0.9, 500_000, 25_000),
     "memory-7": hard("memory_7", 0.95, 100_000, 10_000),
     "memory-13": hard("memory_13", 0.95, 300_000, 20_000),
     "memory-17": hard("memory_17", 0.95, 1_000_000, 40_000),

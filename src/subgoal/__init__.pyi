@@ -32,6 +32,7 @@ from .analysis.grammars.trajectories import (
     find_clash as find_clash,
     grammar_for as grammar_for,
 )
+from .analysis.machines.arguments import ArgumentAccount as ArgumentAccount, WordRule as WordRule
 from .analysis.machines.explanation import (
     Counterexample as Counterexample,
     Explanation as Explanation,
@@ -55,8 +56,10 @@ from .learners.learner import (
 from .learners.policy_gradient import ActorCritic as ActorCritic, Reinforce as Reinforce
 from .learners.popart import PopArt as PopArt
 from .learners.ppo import PPO as PPO, PPOState as PPOState, Targets as Targets
+from .learners.q_hindsight import QHindsight as QHindsight
 from .learners.q_lambda import QLambda as QLambda
 from .learners.q_learning import QLearning as QLearning
+from .learners.repertoire import Repertoire as Repertoire
 from .learners.returns import gae as gae, td_errors as td_errors
 from .learners.rewards import PlainPay as PlainPay, Reward as Reward
 from .learners.samplers import (
@@ -65,8 +68,8 @@ from .learners.samplers import (
     Replay as Replay,
     Rollouts as Rollouts,
 )
-from .learners.spec import Averages as Averages, LevelSpec as LevelSpec, Progress as Progress
-from .learners.transition import Events as Events, Feedback as Feedback, Transition as Transition
+from .learners.spec import Averages as Averages, LevelSpec as LevelSpec, Progress as Progress, WithArgument as WithArgument
+from .learners.transition import Arguments as Arguments, Events as Events, Feedback as Feedback, Transition as Transition
 from .learners.visits import Visit as Visit
 from .networks.distributions import (
     Categorical as Categorical,
@@ -78,7 +81,7 @@ from .networks.inputs import Inputs as Inputs, InputSpec as InputSpec
 from .networks.layers import MLP as MLP, Dense as Dense, Head as Head
 from .networks.memory import GRU as GRU, LSTM as LSTM, Memory as Memory
 from .networks.network import Network as Network
-from .networks.q_head import QHead as QHead
+from .networks.q_head import QHead as QHead, QOutputs as QOutputs
 from .reports.animation import watch as watch
 from .runs.check import Check as Check, Firing as Firing, GivenRoute as GivenRoute, check as check
 from .runs.discovery import Discovery as Discovery, discover as discover
@@ -101,12 +104,14 @@ from .studies.scores import CellResult as CellResult
 from .studies.statistics import Arrival as Arrival, Estimate as Estimate
 from .studies.study import reproduce as reproduce, study as study
 from .studies.write_up.report import report as report
+from .tasks.arguments import Achieved as Achieved
 from .tasks.conditions import Condition as Condition, Digit as Digit
 from .tasks.goal_file import GoalEntry as GoalEntry
 from .tasks.jax_env import FiniteEnv as FiniteEnv, JaxEnv as JaxEnv, Outcome as Outcome
 from .tasks.lookup import find_task as find_task
 from .tasks.spec import (
     ActionSpec as ActionSpec,
+    ArgumentSpec as ArgumentSpec,
     ArraySpec as ArraySpec,
     GoalSpec as GoalSpec,
     TaskSpec as TaskSpec,

@@ -166,3 +166,13 @@ def test_a_stack_holds_the_last_four_frames_of_this_episode_alone():
     stacks = [decision.transitions[CONTROLLER].frames[0].tolist() for decision in decisions]
     assert stacks[1::2] == [[0, 0, 0, 1], [0, 1, 2, 3], [0, 0, 0, 0]]
     assert decisions[3].transitions[META].frames[0].tolist() == [0, 1, 2, 3]
+
+
+def test_a_held_action_is_one_step_until_its_moves_or_its_option_end():
+    agent = agent_for(settings={"controller.repeat": 2})
+    decisions, carries = play(agent, [*THREE_MOVES, step(4), step(3)])
+    assert [bool(decision.written[CONTROLLER]) for decision in decisions] == [1, 0, 1, 1, 0, 1]
+    assert carries[0].action.choice == carries[1].action.choice
+    reward, discount, _ = learned(agent, decisions, CONTROLLER)
+    assert reward[:, OWN].tolist() == pytest.approx([1.9, 1, 0])
+    assert discount[:, OWN].tolist() == pytest.approx([0.81, 0.9, 0.81])

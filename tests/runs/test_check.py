@@ -3,6 +3,7 @@ import dataclasses
 import gymnasium as gym
 import numpy as np
 import pytest
+from minigrid.core.mission import MissionSpace
 from probes import ROOT, Line, line_task, train
 
 import subgoal
@@ -76,9 +77,11 @@ def test_an_environment_that_ignores_its_seed_is_found_with_the_cause():
     assert (finding.kind, "the global np.random" in finding.message) == ("unseeded", True)
 
 
-def test_text_that_is_not_read_is_a_finding_of_check_and_of_train(capsys):
+def test_text_that_never_changes_is_a_finding_of_check_and_of_train(capsys):
     class Instructed(Line):
-        observation_space = gym.spaces.Dict(cell=Line.observation_space, say=gym.spaces.Text(9))
+        observation_space = gym.spaces.Dict(
+            cell=Line.observation_space, say=MissionSpace(lambda: "right")
+        )
 
         def observe(self):
             return {"cell": self.cell, "say": "right"}

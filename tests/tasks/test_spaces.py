@@ -11,7 +11,7 @@ from subgoal.tasks.observations import describe_part, read_space
 
 def read(space, samples=None):
     space.seed(0)
-    return read_space(space, samples or [space.sample() for _ in range(50)])[0]
+    return read_space(space, samples or [space.sample() for _ in range(50)], space.sample)[0]
 
 
 def test_blackjack_gives_45_features():
@@ -83,7 +83,6 @@ def test_badly_scaled_numbers_come_out_near_one():
     ("space", "message"),
     [
         (spaces.Sequence(spaces.Discrete(2)), "no fixed size"),
-        (spaces.Text(4), "only text"),
         (spaces.Discrete(10**9), "the limit is"),
     ],
 )

@@ -55,13 +55,14 @@ def _step(
 ) -> jax.Array:
     player = Player(agent := jax.tree.unflatten(*flat_agent), networks, program)
     flat, unravel = ravel_pytree(as_real(zero := player.new_situation()))
-    sizes = [len(flat), signal_layout(agent.task)["mask"].stop, len(agent.levels)]
+    depth, row = len(agent.levels) - 1, 2 + agent.task.argument_size
+    sizes = [len(flat), signal_layout(agent.task)["mask"].stop, 1, depth * row]
 
     def one(parts: tuple[jax.Array, ...], packed: jax.Array) -> jax.Array:
-        flat, signals, numbers, noise = jnp.split(packed, np.cumsum(sizes))
-        before, (sight, *imposed) = from_real(zero, unravel(flat)), numbers.astype(int)
+        flat, signals, sight, imposed, noise = jnp.split(packed, np.cumsum(sizes))
+        before, imposed = from_real(zero, unravel(flat)), imposed.reshape(depth, row)
         observed = player.observe(before, unpack(agent.task, Readings(parts, signals)))
-        after = player.act(*observed, sight, imposed, noise if sample else None)
+        after = player.act(*observed, sight[0].astype(int), imposed, noise if sample else None)
         return ravel_pytree(as_real(after))[0].astype(jnp.float32)
 
     return jax.vmap(one)(parts, packed)

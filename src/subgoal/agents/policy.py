@@ -15,6 +15,7 @@ from subgoal.agents.spec import AgentSpec, Networks
 from subgoal.agents.statistics import EpisodeStatistics
 from subgoal.errors import UsageError
 from subgoal.tasks.actions import env_decoder
+from subgoal.tasks.arguments import argument_row, as_argument
 from subgoal.tasks.converting import Misfit
 from subgoal.tasks.facts import last_reward
 from subgoal.tasks.naming import observation_name
@@ -34,9 +35,11 @@ class Choice(NamedTuple):
     """Who chose. The controller is level 1."""
     under: tuple[str, ...] = ()
     """The goals chosen above that level, from the top."""
+    argument: Any = None
+    """That of `goal`, if it takes one."""
 
 
-Steer = Callable[[Choice], str]
+Steer = Callable[[Choice], str | tuple[str, Any]]
 Told = Mapping[str, Collection[str] | None] | None
 """The names of the goals that are reached, failed and available, in place of their tests."""
 
@@ -49,6 +52,7 @@ class Given(NamedTuple):
     told: Told = None
     action_mask: Any = None
     label: str | None = None
+    achieved: Mapping[str, Any] | None = None
 
 
 class Policy:
@@ -75,6 +79,7 @@ class Policy:
         self._vocabulary, self._label = program and program.vocabulary, task and label_test(task)
         sights = program.vocabulary.sights if program else ()
         self._sights = {name: number for number, name in enumerate(sights)}
+        self._spaces = {goal.name: goal.argument for goal in agent.task.goals if goal.argument}
         self._decode = env_decoder(agent.task.actions)
         self.reset()
 
@@ -91,6 +96,16 @@ class Policy:
     def goal(self) -> str | None:
         """The goal being pursued. None before the first step, and for a flat agent."""
         return (None, *self.stack)[-1]
+
+    @property
+    def argument(self) -> Any:
+        """That of `goal`: a whole number, a tuple of them, or an array. None if it takes none."""
+        return (*self.arguments, None)[0]
+
+    @property
+    def arguments(self) -> list[Any]:
+        """`argument` for each environment of a batch."""
+        return [self._argument_of(each, self._depth - 1) for each in self._situations]
 
     @property
     def stack(self) -> tuple[str, ...]:
@@ -130,22 +145,26 @@ class Policy:
         available: Collection[str] | None = None,
         action_mask: Any = None,
         label: str | None = None,
+        achieved: Mapping[str, Any] | None = None,
     ) -> Any:
         """The action for one environment.
 
         Args:
             observation: As the environment gave it.
             info: From `Task.make_env`'s environment, for the goals' tests and any action mask.
-            steer: Sees each goal choice and returns the goal to pursue in its place.
+            steer: Sees each goal choice and returns the goal to pursue in its place: a name, or
+                `(name, argument)`. With a name alone, the agent picks any argument.
             reached: The goals that hold now. If given, the task's own tests are not run.
             failed: With `reached`, the goals that have failed.
             available: With `reached`, the goals on offer; by default all.
             action_mask: Which actions are allowed, in place of the mask in `info`.
             label: What a grammar calls this state, in place of the task's `label`.
+            achieved: By goal, the argument that holds now. Like `reached`, it replaces the tests.
         """
         told = {"reached": reached, "failed": failed, "available": available}
+        tested = reached is None and achieved is None
         given = Given(
-            observation, info or {}, None if reached is None else told, action_mask, label
+            observation, info or {}, None if tested else told, action_mask, label, achieved
         )
         return self._act([given], steer)[0]
 
@@ -157,24 +176,32 @@ class Policy:
         reached: Sequence[Collection[str]] | None = None,
         failed: Sequence[Collection[str]] | None = None,
         available: Sequence[Collection[str]] | None = None,
+        achieved: Sequence[Mapping[str, Any]] | None = None,
     ) -> list[Any]:
         """`act` for several environments, each with a memory of its own.
 
-        Each of `observations`, `infos`, `reached`, `failed` and `available` has an entry for each.
+        `observations`, `infos`, `reached`, `failed`, `available` and `achieved` each have an entry
+        for each.
         """
         given = {"reached": reached, "failed": failed, "available": available}
         count, lists = len(observations), {k: v for k, v in given.items() if v is not None}
         infos = [{}] * count if infos is None else infos
-        if isinstance(infos, Mapping) or {*map(len, (infos, *lists.values()))} != {count}:
+        held: Any = [None] * count if achieved is None else achieved
+        lengths = {*map(len, (infos, held, *lists.values()))}
+        if isinstance(infos, Mapping) or isinstance(held, Mapping) or lengths != {count}:
             raise UsageError("Give lists with one entry for each environment.")
-        told = [{role: lists[role][n] for role in lists} if lists else None for n in range(count)]
-        return self._act(list(map(Given, observations, infos, told, strict=True)), None)
+        tested = not lists and achieved is None
+        told = [None if tested else {role: lists[role][n] for role in lists} for n in range(count)]
+        each = zip(observations, infos, told, held, strict=True)
+        return self._act(
+            [Given(seen, info, own, achieved=now) for seen, info, own, now in each], None
+        )
 
     def finish(self, observation: Any, info: Info) -> str | None:
         """How the open option ends, given the episode's last `observation` and `info`."""
         parts, (signals,) = self._read([Given(observation, info)], ended=True)
         (after,) = self._flat_act(
-            parts, self._situations, [[*signals, 0, *self._nothing_imposed()]]
+            parts, self._situations, [[*signals, 0, *self._nothing_imposed().flat]]
         )
         self._final = after if self._final is None else self._final
         return Ending(after["endings"][-1]).word if self._depth else None
@@ -194,7 +221,7 @@ class Policy:
         self.choices, actions, imposed = [], {}, self._nothing_imposed()
         for _ in range(telling.MOST_IDLE_CHOICES):
             pairs = zip(signals, sights, strict=True)
-            given = [[*own, self._sights.get(sight, 0), *imposed] for own, sight in pairs]
+            given = [[*own, self._sights.get(sight, 0), *imposed.flat] for own, sight in pairs]
             afters = self._flat_act(parts, self._situations, given)
             self._refuse_if_stuck(afters, sights)
             for index, after in enumerate(afters):
@@ -204,20 +231,25 @@ class Policy:
                 return [actions[index] for index in range(count)]
         raise UsageError(telling.NEVER_MOVES)
 
-    def _nothing_imposed(self) -> list[int]:
-        return [NOTHING_IMPOSED] * self._depth
+    def _nothing_imposed(self) -> np.ndarray:
+        """As `Player.act` takes it."""
+        rows = np.zeros((self._depth, 2 + self.agent.task.argument_size))
+        rows[:, 0] = NOTHING_IMPOSED
+        return rows
 
-    def _accept(self, index: int, after: np.void, imposed: list[int], steer: Steer | None) -> bool:
+    def _accept(self, index: int, after: np.void, imposed: np.ndarray, steer: Steer | None) -> bool:
         """Go on to the situation `after`, or arrange to ask again. True if it has a move."""
         if after["last"]:
             self._situations["out_of_choices"][index], self._final = True, after
             return False
         if index == 0 and any(after["new"].tolist()):
             for choice in (choices := list(self._choices(self.stack, after))):
-                if steer and imposed[height := choice.level - 2] == NOTHING_IMPOSED:
-                    menu = [self._names[goal] for goal in self.agent.levels[height].spec.goals]
-                    imposed[height] = telling.goal_number(wanted := steer(choice), menu)
-                    if wanted != choice.goal:
+                if steer and imposed[height := choice.level - 2, 0] == NOTHING_IMPOSED:
+                    goal, argument = _steered(steer, choice)
+                    menu = [self._names[each] for each in self.agent.levels[height].spec.goals]
+                    number = telling.goal_number(goal, menu)
+                    imposed[height] = number, *argument_row(self.agent.task, goal, argument)
+                    if goal != choice.goal or argument is not None:
                         return False
             self.choices += choices
             imposed[:] = self._nothing_imposed()
@@ -229,7 +261,8 @@ class Policy:
         for n in np.flatnonzero(after["new"]).tolist():
             past = before[n] if before else None, Ending(after["endings"][n]).word
             offered = tuple(itertools.compress(self._names, after["offered"][n]))
-            yield Choice(stack[n], *past, offered, level=len(stack) + 1 - n, under=stack[:n])
+            level, argument = len(stack) + 1 - n, self._argument_of(after, n)
+            yield Choice(stack[n], *past, offered, level, stack[:n], argument)
 
     def _read(
         self, batch: list[Given], ended: bool = False
@@ -249,9 +282,9 @@ class Policy:
         return parts, signals
 
     def _signals(self, given: Given) -> list[Any]:
-        observation, info, told, mask, _ = given
+        observation, info, told, mask, _, achieved = given
         if told is None and self._lacks_tests:
-            raise UsageError(telling.NEEDS_GOALS)
+            raise UsageError(telling.NEEDS_ARGUMENTS if self._spaces else telling.NEEDS_GOALS)
         sensor, goals = self._sensor if told is None else self._blind_sensor, self._names[:-1]
         key, actions = sensor.spec.action_mask, sensor.spec.masked_actions
         if mask is not None or (key and not info):
@@ -259,6 +292,10 @@ class Policy:
         signals = sensor.signals(observation, info)
         # Only the statistics read this.
         signals[sensor.layout["rewards"].start] = last_reward(info)
+        if achieved is not None or (told is not None and self._spaces and self.agent.reads_goals):
+            rows = telling.achieved_rows(achieved, self._spaces)
+            signals[sensor.layout["achieved"]] = itertools.chain(*rows)
+            telling.refuse_as_reached((told or {}).get("reached") or (), self._spaces)
         for role, names in (told or {}).items():
             if names is not None:
                 numbers, start = set(telling.goal_numbers(names, goals)), sensor.layout[role].start
@@ -291,9 +328,30 @@ class Policy:
             raise UsageError(f"Goal {self._names[goal]!r} has a script. Load the run with task=...")
         return self._sensor.scripts[goal](observation, info)
 
+    def _argument_of(self, situation: np.void, depth: int) -> Any:
+        """Of the goal so far down its stack."""
+        stack = self._stack_of(situation)
+        return (
+            as_argument(self._spaces.get(stack[depth]), situation["arguments"][depth])
+            if stack
+            else None
+        )
+
     def _stack_of(self, situation: np.void) -> tuple[str, ...]:
         goals = situation["goals"] if situation["started"] else ()
         return tuple(self._names[int(goal)] for goal in goals)
+
+
+def _steered(steer: Steer, choice: Choice) -> tuple[str, Any]:
+    match steer(choice):
+        case str(goal):
+            return goal, None
+        case (str(goal), argument):
+            return goal, argument
+        case other:
+            raise UsageError(
+                f"`steer` returned {other!r}. Return a goal's name, or (name, argument)."
+            )
 
 
 def final_statistics(policy: Policy) -> EpisodeStatistics:

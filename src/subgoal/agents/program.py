@@ -5,7 +5,7 @@ from typing import NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
 from subgoal.agents.carry import Carry
 from subgoal.agents.options import Ending
@@ -17,6 +17,8 @@ NO_STATE, ANY_STATE = 0, -1
 
 class Verdict(NamedTuple):
     choice: Int[Array, ""]
+    argument: Float[Array, " row"]
+    """Whether the rule gives one, and then its numbers."""
     recalled: Int[Array, " reach"]
     """The states in which the level has chosen, from this one back."""
     stuck: Int[Array, ""]
@@ -33,6 +35,7 @@ class Program(eqx.Module):
     patterns: Int[np.ndarray, "rules reach"]
     """The states that each rule reads, latest first. Longer rules come first."""
     choices: Int[np.ndarray, " rules"]
+    arguments: Float[np.ndarray, "rules row"]
     height: int = eqx.field(static=True)
     vocabulary: Vocabulary = eqx.field(static=True)
 
@@ -47,5 +50,7 @@ class Program(eqx.Module):
         state = jnp.where(seen == NO_STATE, jnp.ravel(self.by_last_goal)[case], seen)
         recalled = jnp.append(state, recalled[:-1])
         matches = jnp.all((recalled == self.patterns) | (self.patterns == ANY_STATE), axis=1)
-        choice = jnp.asarray(self.choices)[matches.argmax()]
-        return Verdict(choice, recalled, ~matches.any() * (case + 1))
+        choice, argument = (
+            jnp.asarray(x)[matches.argmax()] for x in (self.choices, self.arguments)
+        )
+        return Verdict(choice, argument, recalled, ~matches.any() * (case + 1))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from subgoal.agents.pacing import paced
 from subgoal.agents.settings import PAYS, SLOTS, Settings, build_settings, override, readers_of
 from subgoal.agents.spec import AgentSpec
 from subgoal.errors import UsageError, unknown
@@ -45,7 +46,8 @@ def for_task(agent: Agent, spec: TaskSpec, changes: Changes) -> Agent:
     if agent is not AGENTS[DEFAULT_AGENT]:
         return agent
     values = build_settings(_task_defaults(spec)).values | dict(changes)
-    return AGENTS["rh-ppo" if set(SUITS_PPO) & set(_traits(spec, values)) else "rh-q"]
+    traits = _traits(spec, values)
+    return AGENTS["rh-ppo" if {*SUITS_PPO} & {*traits} and "arguments" not in traits else "rh-q"]
 
 
 def layers_of(agents: Sequence[Agent], traits: Sequence[Trait] = ()) -> Iterator[Changes]:
@@ -79,6 +81,8 @@ def resolve(
             values["training.max_steps"] = _SCRIPTED_MAX_STEPS
     if not hierarchy:
         values |= {"goals.hierarchy": False, "controller.kind": "learned"}
+    if "positions" in traits and "positions" in root.when:
+        values |= paced(spec)
     values = override(values, *layers_of([replace(root, settings={})], traits))
     for key in ("meta.reward", "controller.reward"):
         # A preset names its source's reward, which only that source's tasks publish.
@@ -159,6 +163,8 @@ def _traits(spec: TaskSpec, values: Changes) -> tuple[Trait, ...]:
         "no goals": not spec.goals,
         "scripted": bool(scripts and spec.choice_limit) and all(goal.scripted for goal in lowest),
         "places": spec.has_places,
+        "arguments": bool(spec.arguments) and values["goals.hierarchy"],
+        "positions": spec.pace is not None,
         "as published": values["training.as_published"],
     }
     return tuple(trait for trait in holds if holds[trait])
@@ -199,6 +205,8 @@ def _check(settings: Settings, spec: TaskSpec) -> None:
         raise UsageError("training.restarts needs a task with a `place`, and training.driver=host.")
     if settings.run.single_instance and settings.training.envs > 1:
         raise UsageError("run.single_instance needs training.envs=1. Set that alone.")
+    if controller.repeat > 1 and (spec.action_mask or spec.choice_limit):
+        raise UsageError("controller.repeat cannot go with an action mask or a choice limit.")
     if controller.frozen and not (controller.start_from and goals.hierarchy):
         raise UsageError("controller.frozen needs controller.start_from and a meta-controller.")
     # Each level checks its own settings against its sizes.

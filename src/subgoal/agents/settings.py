@@ -8,6 +8,7 @@ from subgoal.errors import UsageError
 from subgoal.learners.learner import Learner
 from subgoal.learners.policy_gradient import ActorCritic, Reinforce
 from subgoal.learners.ppo import PPO
+from subgoal.learners.q_hindsight import QHindsight
 from subgoal.learners.q_lambda import QLambda
 from subgoal.learners.q_learning import QLearning
 from subgoal.learners.rewards import Reward
@@ -25,9 +26,9 @@ Input = Literal["observation", "choice", "goals", "memory below"]
 class LevelSettings(Component):
     """One level of the stack. Each of `SLOTS` is given as a name or a class, and is built here."""
 
-    learner: Annotated[Any, about("the algorithm: ppo, reinforce, actor-critic, q or q-lambda")] = (
-        "ppo"
-    )
+    learner: Annotated[
+        Any, about("the algorithm: ppo, reinforce, actor-critic, q, q-lambda or q-hindsight")
+    ] = "ppo"
     reward: Annotated[str, about("`task`, or a key of info['rewards'] to learn from")] = "task"
     shaping: Annotated[Any, about("a Reward of your own, to change that")] = "none"
     gamma: Annotated[float, about("per step (discount)", ge=0, le=1)] = 0.97
@@ -60,6 +61,7 @@ class ControllerSettings(LevelSettings):
         Literal["scripted", "learned"], about("use the goals' scripts, or learn every goal")
     ] = "learned"
     clear: Annotated[Literal["episode", "option"], about("when its memory clears")] = "episode"
+    repeat: Annotated[int, about("moves that an action is held for (frame_skip)", ge=1, le=64)] = 1
     costs: Annotated[float, about("weight of the task's costs on the way to a goal", ge=0)] = 1.0
     start_from: Annotated[str, about("a run folder whose controller to start with")] = ""
     frozen: Annotated[bool, about("do not train that controller further")] = False
@@ -128,6 +130,7 @@ LEARNERS = {
     "actor-critic": ActorCritic,
     "q": QLearning,
     "q-lambda": QLambda,
+    "q-hindsight": QHindsight,
 }
 SLOTS = {
     "learner": Slot(Learner, LEARNERS),

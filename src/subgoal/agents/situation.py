@@ -3,12 +3,11 @@
 `Policy` compiles it, and `export` translates it.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from subgoal.agents.act import act
 from subgoal.agents.carry import Carry, take_in, zero_carry
@@ -24,8 +23,8 @@ NOTHING_IMPOSED = -1
 class Situation(NamedTuple):
     """Where one environment's episode stands. All zeros is a new episode.
 
-    `goals`, `new`, `endings` and `offered` have an entry for each level that picks goals, from the
-    top down.
+    `goals`, `arguments`, `new`, `endings` and `offered` have an entry for each level that picks
+    goals, from the top down.
     """
 
     carry: Any
@@ -36,6 +35,7 @@ class Situation(NamedTuple):
     out_of_choices: Any
     goals: Any
     """By number in the task."""
+    arguments: Any
     new: Any
     """Whether that goal has just been chosen."""
     endings: Any
@@ -56,7 +56,13 @@ class Player(NamedTuple):
         no, each = zeros("bool"), zeros("int32", depth)
         offered = zeros("bool", depth, self.agent.own_goal + 1)
         recalled = zeros("int32", self.program.patterns.shape[1] if self.program else 0)
-        options = each, each != 0, each, offered
+        options = (
+            each,
+            zeros("float32", depth, self.agent.task.argument_size),
+            each != 0,
+            each,
+            offered,
+        )
         return Situation(
             carry, carry.action.choice, no, no, no, no, *options, recalled, zeros("int32")
         )
@@ -73,13 +79,13 @@ class Player(NamedTuple):
         before: Situation,
         timestep: TimeStep,
         sight: Array,
-        imposed: Sequence[Array] | Array | None = None,
+        imposed: Float[Array, "levels row"] | None = None,
         noise: Array | None = None,
     ) -> Situation:
-        """On what `observe` gave. `imposed` has a choice for each level that picks goals, from the
-        lowest, and `sight` is for the program."""
+        """On what `observe` gave. `imposed` has a row for each level that picks goals, from the
+        lowest: a choice, and then an `argument_row`. `sight` is for the program."""
         agent, program, within_limit = self.agent, self.program, ~before.out_of_choices
-        verdicts = []
+        verdicts, steered = [], []
 
         def overrule(height: int, carry: Carry, choice: Array) -> Array:
             if program and height == program.height:
@@ -87,10 +93,22 @@ class Player(NamedTuple):
                 choice = jnp.where(within_limit, verdicts[0].choice, choice)
             if imposed is None:
                 return choice
-            return jnp.where(imposed[height - 1] == NOTHING_IMPOSED, choice, imposed[height - 1])
+            given = imposed[height - 1, 0].astype(int)
+            steered.append((given != NOTHING_IMPOSED) & (given != choice))
+            return jnp.where(given == NOTHING_IMPOSED, choice, given)
+
+        def impose(height: int, argument: Array) -> Array:
+            if program and height == program.height:
+                row = verdicts[0].argument
+                # A rule's argument is no use to another goal.
+                own = (row[0] != 0) & (~steered[-1] if steered else True)
+                argument = jnp.where(own, row[1:], argument)
+            if imposed is None:
+                return argument
+            return jnp.where(imposed[height - 1, 1] != 0, imposed[height - 1, 2:], argument)
 
         carry, decision = act(
-            agent, self.networks, before.carry, timestep, noise, overrule=overrule
+            agent, self.networks, before.carry, timestep, noise, overrule=overrule, impose=impose
         )
 
         def option(height: int) -> tuple[Any, ...]:
@@ -98,13 +116,20 @@ class Player(NamedTuple):
             is_goal = np.eye(agent.own_goal + 1)[list(agent.levels[height].spec.goals)]
             new = decision.written[height + 1] & within_limit
             offered = above.available[above.goal] @ is_goal > 0
-            return carry.goal(agent, height), new, carry.endings[height], offered
+            return (
+                carry.goal(agent, height),
+                carry.wanted(agent, height),
+                new,
+                carry.endings[height],
+                offered,
+            )
 
         after = before._replace(carry=carry, choice=carry.action.choice, started=jnp.bool(True))
         after = after._replace(last=decision.last, waits=carry.action.wait)
         if options := [option(height) for height in reversed(range(len(carry.endings)))]:
-            goals, new, endings, offered = map(jnp.stack, zip(*options, strict=True))
-            after = after._replace(goals=goals, new=new, endings=endings, offered=offered)
+            goals, arguments, new, endings, offered = map(jnp.stack, zip(*options, strict=True))
+            after = after._replace(goals=goals, arguments=arguments)
+            after = after._replace(new=new, endings=endings, offered=offered)
         if program:
             consulted = decision.written[program.height] & within_limit & ~decision.last
             recalled = select(consulted, verdicts[0].recalled, before.recalled)

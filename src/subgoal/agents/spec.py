@@ -12,11 +12,12 @@ from subgoal.compiling import as_key
 from subgoal.errors import UsageError, unknown
 from subgoal.learners.discounts import Discounts
 from subgoal.learners.learner import Learner, TrainState
+from subgoal.learners.q_hindsight import QHindsight
 from subgoal.learners.rewards import PlainPay
 from subgoal.learners.samplers import EventReplay, Sampler
 from subgoal.learners.spec import LevelSpec
 from subgoal.networks.distributions import Categorical
-from subgoal.networks.inputs import InputSpec
+from subgoal.networks.inputs import InputSpec, argument_features
 from subgoal.networks.layers import keys_from
 from subgoal.networks.network import Modules, Network
 from subgoal.tasks.fingerprint import edition
@@ -46,6 +47,12 @@ class Level(eqx.Module):
     @property
     def sampler(self) -> Sampler:
         return self.learner.sampler(self.spec)
+
+    @property
+    def argument_noise(self) -> int:
+        """The uniform numbers that it needs to choose arguments."""
+        learner = self.learner
+        return sum(learner.noise_widths(self.spec)) if isinstance(learner, QHindsight) else 0
 
     @property
     def trains(self) -> bool:
@@ -103,6 +110,10 @@ class AgentSpec(eqx.Module):
         return sees_them and bool(self.task.goals)
 
     @property
+    def chooses_arguments(self) -> bool:
+        return any(level.spec.chosen_arguments for level in self.levels)
+
+    @property
     def cap(self) -> int | None:
         """Where episodes are truncated, unless that is the task's own time limit."""
         return None if self.max_steps == self.task.max_steps else self.max_steps
@@ -110,7 +121,10 @@ class AgentSpec(eqx.Module):
     @property
     def noise_widths(self) -> list[int]:
         """The uniform numbers that each level needs on a step."""
-        return [level.learns * level.spec.distribution.width for level in self.levels]
+        return [
+            level.learns * (level.spec.distribution.width + level.argument_noise)
+            for level in self.levels
+        ]
 
     def eval_params(self, states: tuple[TrainState | None, ...]) -> Networks:
         pairs = zip(self.levels, states, strict=True)
@@ -143,6 +157,7 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
     }
     context = tuple((part, size) for part, size in sizes.items() if size)
     parts = task.parts if "observation" in own.sees else ()
+    seen = tuple(task.arguments.values()) if "goals" in own.sees else ()
     training, rules, names = settings.training, settings.goals, task.goal_names
     scripted = all(goal < len(task.goals) and task.goals[goal].scripted for goal in goals)
     learns = bool(lower) or not (scripted and settings.controller.kind == "scripted")
@@ -152,13 +167,14 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         height=len(lower),
         goals=goals,
         choices=choices,
-        inputs=InputSpec(parts, own.frames, sum(sizes.values())),
+        inputs=InputSpec(parts, own.frames, argument_features(seen) + sum(sizes.values()), seen),
         distribution=distribution,
         envs=training.envs,
         period=training.period,
         longest_episode=(bool(lower) and task.choice_limit) or training.max_steps,
         milestones=tuple(range(len(task.goals))) if told else (),
         counts_visits=own.learner.counts_visits and learns and not lower,
+        repeat=1 if lower else settings.controller.repeat,
     )
     needs_events = spec.counts_visits or isinstance(own.learner.sampler(spec), EventReplay)
     if needs_events or rules.pay == "discounts":
@@ -170,6 +186,13 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
             raise UsageError(
                 f"{section}.sees needs 'observation', or 'memory below' over a learned controller "
                 "with memory."
+            )
+        if (spec.pursued_arguments or spec.chosen_arguments) and not isinstance(
+            own.learner, QHindsight
+        ):
+            raise UsageError(
+                f"Goals with arguments need {section}.learner=q-hindsight. Use the agent rh-q or "
+                "h-q, which have it, or a flat agent."
             )
         own.learner.check(spec, section)
     under = [task.goals[goal].over if goal < len(task.goals) else names for goal in goals]

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
+from subgoal.agents.options import Ending
 from subgoal.agents.timestep import TimeStep
 from subgoal.networks.trees import zeros
 from subgoal.tasks.spec import TaskSpec
@@ -26,6 +27,8 @@ class EpisodeStatistics(NamedTuple):
     since each goal was first met."""
     rounding: Float[Array, " sums"]
     """What 32 bits have added to those, to take off again (Kahan summation)."""
+    misses: Float[Array, " with_arguments"] | None = None
+    """How far from its argument each goal's options ended, in all."""
 
     def times_reached(self, goals: tuple[int, ...]) -> Array:
         return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
@@ -43,9 +46,12 @@ class EpisodeStatistics(NamedTuple):
             rounding=(sums - self.sums) - added,
         )
 
-    def after_option(self, goal: Bool[Array, " goals"], ending: Array) -> EpisodeStatistics:
+    def after_option(
+        self, goal: Bool[Array, " goals"], ending: Array, misses: Any
+    ) -> EpisodeStatistics:
         endings = np.arange(len(OPTION_COUNTS))[:, None] + 1
-        return self._replace(options=self.options + ((endings == ending) & goal))
+        total = None if misses is None else self.misses + misses * (ending != Ending.OPEN.value)
+        return self._replace(options=self.options + ((endings == ending) & goal), misses=total)
 
     def as_rows(self, success: Array, cost_toward_goals: Any) -> Float[Array, "envs columns"]:
         """For a batch, in the order of `columns`."""
@@ -53,14 +59,18 @@ class EpisodeStatistics(NamedTuple):
         rewards, returns = self.sums[:, 2:-goals], self.sums[:, None, -goals:]
         totals = [self.length, rewards[:, 0], success, gains + cost_toward_goals * costs]
         per_goal = jnp.hstack([options.sum(axis=1, keepdims=True), options, self.counts, returns])
-        return jnp.column_stack([*totals, rewards[:, 1:], per_goal.mT.reshape(len(success), -1)])
+        misses = [] if self.misses is None else [self.misses]
+        return jnp.column_stack(
+            [*totals, rewards[:, 1:], per_goal.mT.reshape(len(success), -1), *misses]
+        )
 
 
 def zero_statistics(spec: TaskSpec) -> EpisodeStatistics:
     goals = len(spec.goal_names)
     sums = zeros("float32", 2 + len(spec.rewards) + goals)
     counts = zeros("float32", len(OPTION_COUNTS), goals), zeros("float32", 2, goals)
-    return EpisodeStatistics(zeros("float32"), zeros("bool", goals), *counts, sums, sums)
+    misses = zeros("float32", len(spec.arguments)) if spec.arguments else None
+    return EpisodeStatistics(zeros("float32"), zeros("bool", goals), *counts, sums, sums, misses)
 
 
 def columns(spec: TaskSpec) -> list[str]:
@@ -69,4 +79,5 @@ def columns(spec: TaskSpec) -> list[str]:
         *("length", "return", "success", "intrinsic"),
         *(f"reward/{name}" for name in spec.rewards[1:]),
         *(f"{count}/{goal}" for goal in spec.goal_names for count in counts),
+        *(f"missed_by/{goal.name}" for goal in spec.goals if goal.argument),
     ]

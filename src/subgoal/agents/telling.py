@@ -3,19 +3,26 @@
 Exported agents run this too, so it needs only NumPy.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from subgoal.errors import UsageError, unknown
+from subgoal.tasks.arguments import achieved_row
+from subgoal.tasks.converting import Misfit
 from subgoal.tasks.sensing import NO_ACTION_ALLOWED, shaped_mask
+from subgoal.tasks.spec import ArgumentSpec
 
 MOST_IDLE_CHOICES = 100_000
 NEVER_MOVES = "Every goal on offer already holds, so the agent never moves."
 NEEDS_GOALS = (
     "This agent needs to know which goals are reached. Call act(observation, reached=[...]), "
     "or load its run with task=..."
+)
+NEEDS_ARGUMENTS = (
+    "This agent needs to know which arguments hold. Call act(observation, achieved={goal: "
+    "argument}), or load its run with task=..."
 )
 
 
@@ -27,6 +34,27 @@ def goal_number(name: str, names: Sequence[str]) -> int:
 
 def goal_numbers(listed: Collection[str], names: Sequence[str]) -> list[int]:
     return [goal_number(name, names) for name in ([listed] if isinstance(listed, str) else listed)]
+
+
+def achieved_rows(achieved: Any, spaces: Mapping[str, ArgumentSpec]) -> list[list[Any]]:
+    """`spaces` are by name, for the goals that have an argument. One that is left out has none."""
+    if not isinstance(achieved, Mapping):
+        raise UsageError(NEEDS_ARGUMENTS)
+    if wrong := [name for name in achieved if name not in spaces]:
+        raise unknown("goal with an argument", wrong[0], spaces)
+    rows, width = [], max((len(space.low) for space in spaces.values()), default=0)
+    for name, space in spaces.items():
+        try:
+            rows.append(achieved_row(space, achieved.get(name), width))
+        except Misfit as error:
+            raise UsageError(f"`achieved` of goal {name!r} {error}.") from None
+    return rows
+
+
+def refuse_as_reached(listed: Collection[str], spaces: Collection[str]) -> None:
+    for name in [listed] if isinstance(listed, str) else listed:
+        if name in spaces:
+            raise UsageError(f"Goal {name!r} has an argument, so give that in achieved={{...}}.")
 
 
 def allowed_actions(mask: Any, actions: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from subgoal.agents import options
+from subgoal.tasks.arguments import Achieved
 from subgoal.tasks.sensing import FLAGS, signal_layout
 from subgoal.tasks.spec import TaskSpec
 
@@ -65,12 +66,16 @@ class TimeStep(NamedTuple):
     available: Bool[Array, " goals"]
     goal_rewards: Float[Array, " goals"]
     action_mask: Bool[Array, " actions"] | None
+    achieved: Achieved | None = None
+    """If goals have arguments. Only the agent can tell when one of those is reached."""
 
 
 def unpack(spec: TaskSpec, readings: Readings) -> TimeStep:
     """With any leading axes."""
     layout, signals, truths = signal_layout(spec), readings.signals, readings.signals != 0
     failed = truths[..., layout["failed"]]
+    rows = signals[..., layout["achieved"]]
+    rows = rows.reshape(*rows.shape[:-1], len(spec.arguments), 1 + spec.argument_size)
     return TimeStep(
         readings.observation,
         **{flag: truths[..., layout[flag].start] for flag in FLAGS},
@@ -80,4 +85,5 @@ def unpack(spec: TaskSpec, readings: Readings) -> TimeStep:
         available=truths[..., layout["available"]],
         goal_rewards=signals[..., layout["reward"]],
         action_mask=options.offered(truths[..., layout["mask"]]) if spec.action_mask else None,
+        achieved=Achieved.from_rows(rows) if spec.arguments else None,
     )

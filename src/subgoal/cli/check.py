@@ -80,6 +80,8 @@ def _print_check(result: Check, agent: str) -> None:
                 for odds in result.goals
             ),
         )
+    for goal, argument in result.arguments.items():
+        print(f"\nThe argument of {goal}: {argument}.")
     if result.solution:
         _print_solution(result.solution)
     print()

@@ -11,11 +11,12 @@ import subgoal
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import abridged
 from subgoal.cli.options import AgentAgainOption, JsonOption, RunArgument, SeedOption, TaskOption
-from subgoal.cli.output import print_json, print_table
+from subgoal.cli.output import format_share, print_json, print_table
 from subgoal.cli.process import running_a_task
 from subgoal.cli.results import print_naming
 
 if TYPE_CHECKING:
+    from subgoal.analysis.machines.arguments import ArgumentAccount
     from subgoal.analysis.machines.explanation import Explanation
 
 GOOD_AGREEMENT = 0.95
@@ -71,6 +72,9 @@ def _print(explanation: Explanation, top: int, paths: Iterable[Path]) -> None:
         print(f"Level {top}, the top.\n")
     for section in (_print_trajectories, _print_grammar, _print_machine, _print_test):
         section(explanation)
+        print()
+    for account in explanation.arguments:
+        _print_arguments(account)
         print()
     print(f"Saved {', '.join(map(str, paths))}.")
 
@@ -136,6 +140,20 @@ def _print_test(explanation: Explanation) -> None:
     if explanation.exact_return is not None:
         optimum = "" if explanation.optimal is None else f"; the optimum is {explanation.optimal:g}"
         print(f"The machine alone earns exactly {explanation.exact_return:g}{optimum}.")
+
+
+def _print_arguments(account: ArgumentAccount) -> None:
+    print(f"The argument of {account.goal}, in {account.choices:,} choices:")
+    if not account.in_machine:
+        print("  These states do not decide it, so the machine leaves it to the network.")
+    for part, share in account.copies.items():
+        print(f"  It is the {part} in {share:.0%} of them.")
+    listed = ", ".join(f"{symbol} {share:.0%}" for symbol, share in account.usual.items())
+    print(f"  The commonest: {listed}.")
+    if account.words:
+        print()
+        rows = ((*astuple(rule)[:-1], format_share(rule.share)) for rule in account.words)
+        print_table(["With the word", "Element", "Is", "In first choices"], rows)
 
 
 def _print_left_out(count: int) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from subgoal.cli.output import format_cell, format_share, print_table
-from subgoal.tasks.spec import OWN_GOAL
+from subgoal.tasks.spec import OWN_GOAL, TaskSpec
 
 if TYPE_CHECKING:
     from subgoal.training.evaluation import SeedResult
@@ -54,7 +54,16 @@ def _print_diagnosis(results: Sequence[SeedResult]) -> None:
     hierarchy = any(goal.chosen for result in results for goal in result.goals)
     options = ("chosen", *_SHARES, "moves") if hierarchy else ()
     levels = ("level",) if any(goal.level > 1 for goal in results[0].goals) else ()
-    fields = (*levels, *options, "met", *("unasked",) * hierarchy, "repeats", "return_after")
+    misses = ("missed_by",) * any(goal.missed_by is not None for goal in results[0].goals)
+    fields = (
+        *levels,
+        *options,
+        *misses,
+        "met",
+        *("unasked",) * hierarchy,
+        "repeats",
+        "return_after",
+    )
     rows = []
     for goal in mean_diagnosis(results):
         means = {field: getattr(goal, field) for field in fields}
@@ -84,11 +93,11 @@ def print_naming(named_moves: float, unasked: Mapping[str, float]) -> None:
     print(f"Times that a goal was met under another name: {listed}.")
 
 
-def print_goals(episode: Episode, seed: int) -> None:
+def print_goals(episode: Episode, seed: int, task: TaskSpec) -> None:
     if not episode.options:
         return
     names = (
-        "/".join([*option.under, option.goal])
+        "/".join([*option.under, option.written(task)])
         + ("" if option.ending == "reached" else f" [{option.ending}]")
         for option in episode.options
     )

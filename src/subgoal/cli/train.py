@@ -60,5 +60,5 @@ def train(
         return
     print_results(run.summary.seeds, run.agent.max_steps)
     if episode:
-        print_goals(episode, run.seeds[0])
+        print_goals(episode, run.seeds[0], run.spec)
     print(f"\nSaved in {run.path}, with the learning curve in curve.png.")

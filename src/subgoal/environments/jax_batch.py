@@ -43,7 +43,7 @@ class Simulator:
         self, task: Task, spec: TaskSpec, scripted: tuple[bool, ...], max_steps: int
     ) -> None:
         assert isinstance(task.env, JaxEnv)
-        self.env, self.max_steps, self.sensor = task.env, max_steps, Sensor(task, spec, traced=True)
+        self.env, self.max_steps, self.sensor = task.env, max_steps, Sensor(task, spec, jnp)
         self._scripts = {goal: each for goal, each in self.sensor.scripts.items() if scripted[goal]}
         self._decode = decoder(spec.actions, _in_32_bits)
 

@@ -71,6 +71,13 @@ def _split(x: Value, *, sizes: Shape, axis: int, **_: Any) -> list[Value]:
     return [Node("Split", given, own, x.dtype, {"axis": axis}, n) for n, own in enumerate(shapes)]
 
 
+def _top(x: Value, *, shape: Shape, k: int, axis: int, **_: Any) -> list[Value]:
+    """Both break ties in favour of the earlier place."""
+    given, attributes = (x, ints([k])), {"axis": axis}
+    places = Node("TopK", given, shape, np.dtype("int64"), attributes, 1)
+    return [Node("TopK", given, shape, x.dtype, attributes), cast(places, "int32")]
+
+
 def _unstack(x: Value, *, shape: Shape, axis: int) -> list[Value]:
     return [reshape(each, shape) for each in _split(x, sizes=(1,) * x.shape[axis], axis=axis)]
 
@@ -170,6 +177,7 @@ MOVES: dict[str, Rule] = {
     "rev": _reverse,
     "split": _split,
     "unstack": _unstack,
+    "top_k": _top,
     "concatenate": _concatenate,
     "stack": _stack,
     "tile": _tile,

@@ -16,6 +16,7 @@ from subgoal.exporting.nodes import INPUT, Node, Value, ancestors, look_up, node
 from subgoal.exporting.translation import translate
 from subgoal.exporting.writing import branching_model, plain_model
 from subgoal.networks.trees import as_real, from_real, select, zeros, zeros_like
+from subgoal.tasks.arguments import Achieved
 from subgoal.tasks.spec import ActionSpec, TaskSpec
 
 
@@ -67,6 +68,8 @@ def _step(player: Player, given: dict[str, Any], state: Situation) -> tuple[Any,
     def finish(situation: Situation, timestep: TimeStep) -> Step:
         after = player.act(situation, timestep, given.get("sight", 0))
         results = {"choice": after.choice} | ({"goals": after.goals} if after.goals.size else {})
+        if player.agent.chooses_arguments:
+            results["argument"] = after.arguments[-1]
         if player.program:
             results |= {"stuck": after.stuck, "recalled": after.recalled}
         if limited:
@@ -92,20 +95,22 @@ def _zero_given(player: Player) -> dict[str, Any]:
     task = player.agent.task
     given: dict[str, Any] = {"observation": [zeros(part.dtype, *part.shape) for part in task.parts]}
     if player.agent.reads_goals:
-        given |= _no_flags(task)
+        given |= _nothing_told(task)
     if task.action_mask:
         given["action_mask"] = zeros("bool", task.masked_actions)
     return given | ({"sight": zeros("int32")} if player.program else {})
 
 
-def _no_flags(task: TaskSpec) -> dict[str, Any]:
-    return dict.fromkeys(("reached", "failed", "available"), zeros("bool", len(task.goal_names)))
+def _nothing_told(task: TaskSpec) -> dict[str, Any]:
+    flags = dict.fromkeys(("reached", "failed", "available"), zeros("bool", len(task.goal_names)))
+    rows = zeros("float32", len(task.arguments), 1 + task.argument_size)
+    return flags | ({"achieved": rows} if task.arguments else {})
 
 
 def _timestep(player: Player, given: dict[str, Any]) -> TimeStep:
     """An episode goes on for as long as the caller asks, and no network sees a reward."""
     no, task = jnp.bool(False), player.agent.task
-    given = _no_flags(task) | given
+    given = _nothing_told(task) | given
     return TimeStep(
         tuple(given["observation"]),
         first=no,
@@ -119,6 +124,7 @@ def _timestep(player: Player, given: dict[str, Any]) -> TimeStep:
         available=given["available"],
         goal_rewards=jnp.zeros(len(task.goal_names)),
         action_mask=given.get("action_mask"),
+        achieved=Achieved.from_rows(given["achieved"]) if task.arguments else None,
     )
 
 
@@ -157,6 +163,7 @@ def _description(player: Player) -> dict[str, Any]:
         "actions": sized(task.actions),
         "masked_actions": task.masked_actions,
         "goals": task.goal_names,
+        "arguments": [(goal.name, goal.argument) for goal in task.goals if goal.argument],
         "scripted": agent.scripted,
         "reads_goals": agent.reads_goals,
         "vocabulary": player.program and player.program.vocabulary,

@@ -9,7 +9,7 @@ action = policy.act(observation, reached=["key"])
 
 import functools
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +21,17 @@ from subgoal.agents.telling import (
     NEEDS_GOALS,
     NEVER_MOVES,
     Vocabulary,
+    achieved_rows,
     allowed_actions,
     goal_numbers,
     no_rule,
+    refuse_as_reached,
 )
 from subgoal.errors import UsageError
 from subgoal.settings.parsing import with_tuples
 from subgoal.tasks.actions import env_decoder
-from subgoal.tasks.converting import Converter, Misfit
+from subgoal.tasks.arguments import as_argument
+from subgoal.tasks.converting import Misfit, converter_for
 from subgoal.tasks.naming import observation_name
 
 _MOST_REMEMBERED = 1024
@@ -47,6 +50,7 @@ class Policy:
         text = self._session.get_modelmeta().custom_metadata_map["subgoal"]
         self._agent = agent = json.loads(text, object_hook=_Record)
         self._decode = env_decoder(agent.actions)
+        self._spaces = dict(agent.arguments)
         self._vocabulary = agent.vocabulary and Vocabulary(*agent.vocabulary)
         self._sights = (
             {name: n for n, name in enumerate(self._vocabulary.sights)} if agent.vocabulary else {}
@@ -74,7 +78,7 @@ class Policy:
                     bind(port.name, onnxruntime.OrtValue.ortvalue_from_numpy(array))
         self._state = [arrays[name] for name in swapped]
         self._parts = [arrays[f"observation/{n}"] for n in range(len(agent.parts))]
-        self._readers = list(zip(map(Converter, agent.parts), self._parts, strict=True))
+        self._readers = list(zip(map(converter_for, agent.parts), self._parts, strict=True))
         self.reset()
 
     def reset(self) -> None:
@@ -89,6 +93,11 @@ class Policy:
         """The goal being pursued. None before the first step, and for a flat agent."""
         return self.stack[-1] if self.stack else None
 
+    @property
+    def argument(self) -> Any:
+        """That of `goal`: a whole number, a tuple of them, or an array. None if it takes none."""
+        return as_argument(self._spaces.get(self.goal), self._arrays.get("argument"))
+
     def act(
         self,
         observation: Any,
@@ -98,6 +107,7 @@ class Policy:
         available: Collection[str] | None = None,
         action_mask: Any = None,
         label: str | None = None,
+        achieved: Mapping[str, Any] | None = None,
     ) -> Any:
         """The action. None means that `goal` has a script, so this move is yours to make.
 
@@ -108,8 +118,14 @@ class Policy:
             available: The goals on offer; by default all.
             action_mask: Which actions are allowed, if the task has masks.
             label: What a grammar calls this state, if it goes by the task's labels.
+            achieved: By goal, the argument that holds now, if goals have arguments.
         """
         agent, arrays = self._agent, self._arrays
+        if achieved is not None or (self._spaces and agent.reads_goals):
+            rows, reached = achieved_rows(achieved, self._spaces), reached or ()
+            refuse_as_reached(reached, self._spaces)
+            if "achieved" in arrays:
+                arrays["achieved"][...] = rows
         try:
             self._read(observation, reached, failed, available, action_mask)
         except Misfit as error:

@@ -111,7 +111,7 @@ class _Writer:
             inputs = tuple(map(self.name, each.inputs))
             if (key := (each.op, inputs, *each.attributes.items())) not in self.names:
                 self.names[key] = f"{self._prefix}{each.op}{len(written)}"
-                count = each.inputs[1].size if each.op == "Split" else 1
+                count = each.inputs[1].size if each.op == "Split" else 1 + (each.op == "TopK")
                 names = [f"{self.names[key]}.{number}" for number in range(count)]
                 written.append(helper.make_node(each.op, inputs, names, **each.attributes))
             self.names[each] = f"{self.names[key]}.{each.output}"

@@ -22,6 +22,9 @@ class Batch(eqx.Module):
         discount: What the next value is worth to the step; 0 where that goal's return ends.
         loss_mask: The goals that may learn from each step.
         spec: The level's sizes.
+        wanted: For each goal, the argument that a whole trace is replayed toward. A goal with an
+            argument comes several times among `spec.goals`, once for each.
+        led_there: The steps after which that argument came to hold, if it is a position.
     """
 
     trace: Transition
@@ -29,11 +32,13 @@ class Batch(eqx.Module):
     discount: PerGoal
     loss_mask: Bool[Array, "time batch goals"]
     spec: LevelSpec = eqx.field(static=True)
+    wanted: Float[Array, "batch goals size"] | None = None
+    led_there: Bool[Array, "rows batch goals"] | None = None
 
     @property
     def inputs(self) -> Inputs:
         """What the level saw, along the whole trace."""
-        return self.spec.inputs.read(self.trace.frames, self.trace.context)
+        return self.spec.inputs.read(self.trace.frames, self.trace.context, self.trace.achieved)
 
     @property
     def feedback(self) -> Feedback:
@@ -67,7 +72,9 @@ def relabel(
             open_ &= jnp.any(trace.available * chosen, axis=-1)
         taught |= open_
     # A choice that made no move still costs one γ.
-    moves = jnp.maximum(trace.feedback.moves[1:, :, None], 1) if semi_markov and spec.height else 1
+    moves = (
+        jnp.maximum(trace.feedback.moves[1:, :, None], 1) if semi_markov and spec.spans_moves else 1
+    )
     discount = jnp.where(trace.feedback.ended[1:], 0, gamma**moves)
     loss_mask = (taught & trace.valid[..., None])[:-1]
     return Batch(trace, jnp.zeros_like(discount), discount, loss_mask, spec)

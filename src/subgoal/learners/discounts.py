@@ -16,14 +16,14 @@ from subgoal.learners.learner import Metrics
 from subgoal.learners.spec import Progress
 from subgoal.settings.component import Component
 from subgoal.settings.records import about
+from subgoal.tasks.spec import TaskSpec
 
 _MOST_PER_MOVE = 0.05
 _MOST_PER_CHOICE = 0.5
 """What mishaps may take on average, as logarithms. Those that happen all the time are cheap."""
 _WORST_COST = 2
 """A cost as large as the largest reward counts as so many mishaps."""
-_UNNAMED = 0.9
-"""Where a named goal does as well as `(task)`, it wins."""
+_UNNAMED, _UNNAMED_BESIDE_ARGUMENTS = 0.9, 0.7
 _LONGEST_HORIZON = 1000
 _TINY = 1e-37
 
@@ -74,7 +74,10 @@ class Discounts(Component):
         unasked = (_passed(batch)[..., choices] > 0) & ~(held & kept_promise)
         unnamed = chosen[..., -1:] * (choices[-1] == len(batch.spec.task.goals))
         mishaps = unasked.sum(axis=-1, keepdims=True)
-        return self._kept(batch, mishaps, 1, _MOST_PER_CHOICE) * _UNNAMED**unnamed
+        return (
+            self._kept(batch, mishaps, 1, _MOST_PER_CHOICE)
+            * kept_if_unnamed(batch.spec.task) ** unnamed
+        )
 
     def _kept(self, batch: Batch, mishaps: PerGoal, lengths: Any, most: float) -> PerGoal:
         valid = batch.trace.valid[:-1, :, None]
@@ -82,6 +85,13 @@ class Discounts(Component):
         return jnp.exp(-mishaps * jnp.minimum(self.mishap, most / (rate + 1e-9)))
 
 
+def kept_if_unnamed(task: TaskSpec) -> float:
+    """Where a named goal does as well as `(task)`, it wins. The value of an argument is known less
+    exactly, so it gets a wider margin."""
+    return _UNNAMED_BESIDE_ARGUMENTS if task.arguments else _UNNAMED
+
+
 def _passed(batch: Batch) -> Array:
+    """Some argument is always coming to hold, so that is no mishap."""
     assert batch.feedback.events
-    return batch.feedback.events.passed
+    return batch.feedback.events.passed * ~batch.spec.task.takes_argument

@@ -31,7 +31,7 @@ _NEGLIGIBLE = 0.015
 """Among values well below this, counts decide."""
 _OUT_OF_RANGE = 0.1
 """Below this, the network's errors are as large as the gaps between actions."""
-_HOPE = 0.2
+HOPE = 0.2
 """Added to the chance of reaching a goal, so that one that was never reached is tried."""
 _NOVELTY_GAMMA = 0.9
 _SHARP = 1e6
@@ -40,14 +40,30 @@ _SHARP = 1e6
 def lambda_targets(taken: Array, best: Array, batch: Batch, decay: float, gap: float) -> PerGoal:
     """From the values of the choices made, and of the best ones, along the whole trace.
 
-    The goal that was pursued looks ahead along all of it (Peng's Q(λ)). The others do so only
-    while the choices were their best too (Watkins's), or they would inherit its mistakes.
+    The goal that was pursued looks ahead along all of it (Peng's Q(λ)), as does a position that the
+    steps led to. The others do so only while the choices were their best too (Watkins's), or they
+    would inherit its mistakes.
     """
     pursued = batch.trace.goal[..., None] == np.arange(best.shape[2])
+    if batch.led_there is not None:
+        pursued |= batch.led_there
     follows = batch.loss_mask & (pursued | jnp.isclose(taken, best))[:-1]
     now, shortfall = (jnp.where(batch.loss_mask, each[:-1], 0) for each in (best, best - taken))
     errors = batch.reward + batch.discount * best[1:] - now
     return now + gae(errors, batch.discount, follows, decay) - gap * shortfall
+
+
+def fit(outputs: Array, targets: PerGoal, batch: Batch) -> Loss:
+    """Of the `outputs` for the choices made, along the whole trace."""
+    values = values_of(jax.lax.stop_gradient(outputs[:-1]))
+    errors = jnp.where(batch.loss_mask, values - targets, 0)
+    # The gradient at the output is the error in the value, so the fit is to the mean.
+    return batch.mean(errors * outputs[:-1]), {
+        "loss": batch.mean(errors**2 / 2),
+        "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
+        "td_error": batch.mean(jnp.abs(errors)),
+        "explained_variance": explained_variance(targets, values, batch.loss_mask),
+    }
 
 
 class QLambda(Learner):
@@ -80,28 +96,24 @@ class QLambda(Learner):
 
     def update(self, state: TrainState, batch: Batch, key: PRNGKeyArray) -> Update:
         batch = _with_novelty(batch)
-
-        def loss(params: Network) -> Loss:
-            features, trace = self.features(params, batch), batch.trace
-            outputs = params.heads.taken_and_best(features, trace.choice, trace.available)
-            taken, best = map(values_of, jax.lax.stop_gradient(outputs))
-            targets = lambda_targets(taken, best, batch, self.trace_decay, self.gap)
-            errors = jnp.where(batch.loss_mask, taken[:-1] - targets, 0)
-            # The gradient at the output is the error in the value, so the fit is to the mean.
-            return batch.mean(errors * outputs[0][:-1]), {
-                "loss": batch.mean(errors**2 / 2),
-                "entropy": -batch.mean(batch.trace.log_probability[:-1, :, None]),
-                "td_error": batch.mean(jnp.abs(errors)),
-                "explained_variance": explained_variance(targets, taken[:-1], batch.loss_mask),
-            }
-
-        state, metrics = self.apply_gradients(state, loss)
+        state, metrics = self.apply_gradients(
+            state, lambda params: self._loss(params, state, batch)
+        )
         average = averaged(state.params, state.learner_state, state.step, self.average)
         return state._replace(learner_state=average), metrics
 
+    def _loss(self, params: Network, state: TrainState, batch: Batch) -> Loss:
+        outputs, trace = params.heads(self.features(params, batch)), batch.trace
+        taken, best = outputs.taken(trace.choice), outputs.best(trace.available)
+        return fit(taken, self._targets(taken, best, batch), batch)
+
+    def _targets(self, taken: Array, best: Array, batch: Batch) -> PerGoal:
+        taken, best = map(values_of, jax.lax.stop_gradient((taken, best)))
+        return lambda_targets(taken, best, batch, self.trace_decay, self.gap)
+
     def logits(self, heads: QHead, features: Array) -> Float[Array, "... goals outputs"]:
         """The values, with novelty's after the controller's goals."""
-        return heads(features)
+        return heads(features).values()
 
     def prospects(self, logits: Array) -> Array:
         return jnp.clip(logits.max(axis=-1), 0, 1)
@@ -117,7 +129,7 @@ class QLambda(Learner):
         # Losses are not judged in proportion, or the smallest cost would put an end to trying.
         liking = _logarithm(jnp.maximum(q, 0)) + jnp.minimum(q, 0) - self.variety * repeats
         if hints.prospects is not None:
-            liking += self.nearness * jnp.log(_HOPE + hints.prospects)
+            liking += self.nearness * jnp.log(HOPE + hints.prospects)
         choices = cast(Categorical, hints.spec.distribution)
         liking = choices.by_part(mask_logits(liking / self.temperature, hints.available))
         return with_uniform(jax.nn.softmax(liking), liking > RULED_OUT, self.epsilon).ravel()
@@ -170,10 +182,15 @@ def _with_novelty(batch: Batch) -> Batch:
 
     # With no level above to try the goals in turn, meeting one is new once in an episode.
     newly_met = (trace.met[1:] & ~trace.met[:-1])[..., np.array(batch.spec.milestones, int)]
-    novelty = (1 - _NOVELTY_GAMMA) * trace.visit.novelty[1:] + newly_met.sum(axis=-1)
+    new = trace.visit.novelty[1:]
+    # Among positions nearly every sight is new. What matters is to make one of them change.
+    if positions := [goal for goal, space in batch.spec.task.arguments.items() if space.within]:
+        new = events.passed[..., np.array(positions)].max(axis=-1)
+    novelty = (1 - _NOVELTY_GAMMA) * new + newly_met.sum(axis=-1)
     return dataclasses.replace(
         batch,
         reward=add(batch.reward, novelty),
         discount=add(batch.discount, _NOVELTY_GAMMA * ~events.terminated),
         loss_mask=add(batch.loss_mask, trace.valid[:-1]),
+        led_there=None if batch.led_there is None else add(batch.led_there, trace.valid & False),
     )

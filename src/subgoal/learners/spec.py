@@ -7,12 +7,23 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from subgoal.learners.repertoire import Repertoire
 from subgoal.networks.distributions import Distribution
 from subgoal.networks.inputs import InputSpec
-from subgoal.tasks.spec import TaskSpec
+from subgoal.tasks.spec import ArgumentSpec, TaskSpec
 
 _FADING_PER_EPISODE = 0.02
 _MEDIAN_TICKS = 100
+
+
+class WithArgument(NamedTuple):
+    """A goal that has one."""
+
+    place: int
+    """Among the level's goals, or among its choices."""
+    number: int
+    """Among the task's goals with arguments."""
+    space: ArgumentSpec
 
 
 @dataclass(frozen=True)
@@ -38,6 +49,28 @@ class LevelSpec:
     """The named goals, for a flat agent that sees their tests."""
     records_events: bool = False
     counts_visits: bool = False
+    repeat: int = 1
+    """The most moves that a controller's choice lasts."""
+
+    @property
+    def spans_moves(self) -> bool:
+        """Whether a choice may last more than one."""
+        return self.height > 0 or self.repeat > 1
+
+    @property
+    def pursued_arguments(self) -> list[WithArgument]:
+        return self._with_arguments(self.goals)
+
+    @property
+    def chosen_arguments(self) -> list[WithArgument]:
+        return self._with_arguments(self.choices)
+
+    def _with_arguments(self, goals: tuple[int, ...]) -> list[WithArgument]:
+        return [
+            WithArgument(goals.index(goal), number, space)
+            for number, (goal, space) in enumerate(self.task.arguments.items())
+            if goal in goals
+        ]
 
     @property
     def is_own(self) -> Bool[np.ndarray, " goals"]:
@@ -89,6 +122,8 @@ class Progress(NamedTuple):
     """With `goals.pay=discounts`."""
     served: Int[Array, " levels"] | None = None
     """With `goals.wait`: for each level below the top, the moves of its options that went well."""
+    repertoire: Repertoire | None = None
+    """If a level chooses arguments."""
 
     def after(self, moves: Array, over: Array, terminated: Array, rewards: Array) -> Progress:
         """One more step of the batch. Each argument has an axis of environments."""

@@ -11,11 +11,12 @@ from jaxtyping import Array, Bool, Float, Int, PyTree
 from subgoal.learners.spec import LevelSpec
 from subgoal.learners.visits import Visit
 from subgoal.networks.trees import zeros
+from subgoal.tasks.arguments import Achieved
 
 
 class Events(NamedTuple):
     passed: Float[Array, "... all_goals"]
-    """How many times each of the task's goals came to hold."""
+    """How many times each of the task's goals came to hold, or to hold with another argument."""
     terminated: Bool[Array, "..."]
 
 
@@ -40,6 +41,13 @@ class Feedback(NamedTuple):
     moves: Int[Array, "..."]
     events: Events | None = None
     """If the level `records_events`."""
+
+
+class Arguments(NamedTuple):
+    """Of the level's goal and of its choice. Each is zeros where that takes none."""
+
+    wanted: Float[Array, "... size"]
+    chosen: Float[Array, "... size"]
 
 
 class Transition(NamedTuple):
@@ -72,11 +80,14 @@ class Transition(NamedTuple):
     """The network chose, and not a script. In a trace: and the step is one to learn from."""
     visit: Visit | None = None
     """If the level counts visits."""
+    achieved: Achieved | None = None
+    arguments: Arguments | None = None
+    """Both only if the task has goals with arguments."""
 
 
 def zero_feedback(spec: LevelSpec) -> Feedback:
     goals = len(spec.goals)
-    apart = goals if spec.height else 1
+    apart = goals if spec.spans_moves else 1
     rewards, per_goal = zeros("float32", apart, len(spec.task.rewards)), zeros("float32", goals)
     events = Events(zeros("float32", len(spec.task.goal_names)), zeros("bool"))
     facts = rewards, rewards, per_goal, per_goal, zeros("bool", goals), zeros("int32")
@@ -86,9 +97,13 @@ def zero_feedback(spec: LevelSpec) -> Feedback:
 def zero_transition(spec: LevelSpec, memory: PyTree, frames: int) -> Transition:
     flag, count, flags = zeros("bool"), zeros("int32"), zeros("bool", len(spec.task.goal_names))
     masks = len(spec.goals) if spec.height else int(bool(spec.task.action_mask))
+    kinds, size = len(spec.task.arguments), spec.task.argument_size
+    achieved = Achieved(zeros("float32", kinds, size), zeros("bool", kinds))
     return Transition(
+        achieved=achieved if size else None,
+        arguments=Arguments(*[zeros("float32", size)] * 2) if size else None,
         frames=tuple(zeros(part.dtype, frames, *part.shape) for part in spec.inputs.parts),
-        context=zeros("float32", spec.inputs.context),
+        context=zeros("float32", spec.inputs.stored_context),
         memory=memory,
         feedback=zero_feedback(spec),
         available=zeros("bool", masks, spec.distribution.outputs) if masks else None,

@@ -8,9 +8,10 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from subgoal.networks.cells import CellLayer, is_grid
+from subgoal.networks.cells import CellLayer, Marks, is_grid
 from subgoal.networks.inputs import Inputs, InputSpec
 from subgoal.networks.layers import MLP, Convolution, Width, keys_from
+from subgoal.networks.text import GIST, TextLayer
 from subgoal.settings.records import about
 
 _MOST_IMAGE_WEIGHT = 256
@@ -36,10 +37,13 @@ class Encoder(eqx.Module):
 
 
 class StandardEncoder(Encoder):
-    """Convolutions for each image and a layer for each grid, then dense layers over everything."""
+    """Convolutions for each image and a layer for each grid and text, then dense layers over
+    everything. Text also marks the cells of a grid that it speaks of."""
 
     convolutions: tuple[tuple[Convolution, ...], ...]
     cells: tuple[CellLayer | None, ...]
+    texts: tuple[TextLayer | None, ...]
+    marks: tuple[Marks | None, ...]
     dense: MLP
     size: int = eqx.field(static=True)
 
@@ -64,12 +68,24 @@ class StandardEncoder(Encoder):
             else None
             for part in inputs.parts
         )
+        self.texts = tuple(
+            TextLayer(part, key=next(keys)) if part.kind == "words" else None
+            for part in inputs.parts
+        )
+        gists = GIST * sum(map(bool, self.texts))
+        self.marks = tuple(
+            Marks(cells.part, gists, key=next(keys)) if cells and gists else None
+            for cells in self.cells
+        )
+        features += inputs.frames * sum(marks.size for marks in self.marks if marks)
         for part, cells, (frames, *shape) in zip(
             inputs.parts, self.cells, inputs.shapes, strict=True
         ):
             stack = []
             if cells:
                 shape = [shape[0] * shape[1] + 1, cell_features]
+            if part.kind == "words":
+                shape = [GIST]
             for channels, kernel, stride in convolutions if part.kind == "image" else ():
                 if kernel <= min(shape[:2]):
                     layer = Convolution(frames * shape[2], channels, kernel, stride, key=next(keys))
@@ -83,8 +99,12 @@ class StandardEncoder(Encoder):
         self.convolutions, self.size = tuple(stacks), self.dense.size
 
     def __call__(self, inputs: Inputs) -> Float[Array, " size"]:
-        features = []
-        for stack, cells, x in zip(self.convolutions, self.cells, inputs.observation, strict=True):
+        texts = zip(self.texts, inputs.observation, strict=True)
+        arrays = [text(x) if text else x for text, x in texts]
+        gists = [x[-1] for text, x in zip(self.texts, arrays, strict=True) if text]
+        marked = zip(self.marks, arrays, strict=True)
+        features = [marks(x, jnp.concatenate(gists) / GIST**0.25) for marks, x in marked if marks]
+        for stack, cells, x in zip(self.convolutions, self.cells, arrays, strict=True):
             x = cells(x) if cells else x
             for number, convolution in enumerate(stack):
                 x = convolution(x) if number else convolution(*jnp.unstack(x))

@@ -1,27 +1,30 @@
 """What a level sees, and how stored observations become floats near 1."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from subgoal.networks.arguments import encode_achieved, encoded_size
 from subgoal.tasks.scaling import standardise
-from subgoal.tasks.spec import ArraySpec
+from subgoal.tasks.spec import ArgumentSpec, ArraySpec
 
 _RARE_CONTRAST = 100
 """A cell that is rare stands out five times as much as one that is common."""
 
 
 class Inputs(NamedTuple):
-    """What an encoder gets. Numbers are standardised, and categories are one-hot."""
+    """What an encoder gets. Numbers are standardised, and categories and words are one-hot."""
 
     observation: tuple[Float[Array, "..."], ...]
     """Each array of the observation, with an axis of the latest frames first."""
     context: Float[Array, "... context"]
-    """Whatever else the level sees: its last choice, the goal tests and the memory below."""
+    """Whatever else the level sees: its last choice, the goal tests, the arguments that hold,
+    and the memory below."""
 
     def flat(self) -> Float[Array, "... size"]:
         """All of it as one vector."""
@@ -36,6 +39,13 @@ class InputSpec:
     parts: tuple[ArraySpec, ...]
     frames: int
     context: int
+    arguments: tuple[ArgumentSpec, ...] = ()
+    """The spaces of those that it sees. Their features come first in the context."""
+
+    @property
+    def stored_context(self) -> int:
+        """An argument is stored as it is, and not as its many features."""
+        return self.context - argument_features(self.arguments)
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -47,11 +57,16 @@ class InputSpec:
         """Of `Inputs.flat()`."""
         return sum(map(math.prod, self.shapes)) + self.context
 
-    def read(self, frames: tuple[Array, ...], context: Array) -> Inputs:
+    def read(self, frames: tuple[Array, ...], context: Array, achieved: Any = None) -> Inputs:
         """From the observation as it is stored, with any leading axes."""
         arrays = zip(self.parts, frames, self.shapes, strict=True)
         floats = (_read(part, x).reshape(*context.shape[:-1], *shape) for part, x, shape in arrays)
-        return Inputs(tuple(floats), context)
+        held = [encode_achieved(space, achieved.of(n)) for n, space in enumerate(self.arguments)]
+        return Inputs(tuple(floats), jnp.concatenate([*held, context], -1) if held else context)
+
+
+def argument_features(spaces: Iterable[ArgumentSpec]) -> int:
+    return sum(encoded_size(space) + 1 for space in spaces)
 
 
 def _shape(part: ArraySpec) -> tuple[int, ...]:
@@ -64,6 +79,8 @@ def _shape(part: ArraySpec) -> tuple[int, ...]:
 
 
 def _read(part: ArraySpec, stored: Array) -> Array:
+    if part.kind == "words":
+        return (stored[..., None] == np.arange(part.scale[0], dtype="int32")).astype(jnp.float32)
     if part.kind == "categories":
         return _one_hot(part, stored.reshape(-1, math.prod(part.shape)))
     x = stored if part.prescaled else standardise(part, jnp.asarray(stored, jnp.float32))

@@ -1,5 +1,7 @@
 """The values of choices, for each goal, on a scale that keeps small ones apart."""
 
+import math
+
 import equinox as eqx
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,8 @@ from subgoal.networks.distributions import Categorical, mask_logits
 from subgoal.networks.layers import Head
 
 _KNEE = 3
+OUTPUT_OF_ONE = _KNEE + math.log(math.e - 1)
+"""Its value is 1, very nearly."""
 
 
 def values_of(outputs: Array) -> Array:
@@ -18,10 +22,39 @@ def values_of(outputs: Array) -> Array:
     return jax.nn.softplus(outputs - _KNEE) - jax.nn.softplus(-outputs - _KNEE)
 
 
-class QHead(eqx.Module):
+class QOutputs(eqx.Module):
     """A choice's output is one that all share, as in a dueling head, plus one for each of its
     parts. So the best of a great many choices can be found one part at a time."""
 
+    shared: Float[Array, "... goals"]
+    own: Float[Array, "... goals outputs"]
+    extra: Float[Array, "... goals extra"]
+    """For scoring arguments."""
+    choices: Categorical = eqx.field(static=True)
+
+    def values(self) -> Float[Array, "... goals outputs"]:
+        """The value of each way to choose one part, with the others at their best."""
+        parts = self.choices.by_part(self.own)
+        tops = parts.max(axis=-1, keepdims=True)
+        others = tops.sum(axis=-2, keepdims=True) - tops
+        return values_of(self.shared[..., None] + (parts + others).reshape(self.own.shape))
+
+    def taken(self, choice: Array) -> Float[Array, "... goals"]:
+        """As an output, to be given to `values_of`. So is `best`."""
+        return self.shared + jnp.sum(self.own * self.choices.embed(choice)[..., None, :], axis=-1)
+
+    def best(self, available: Array | None) -> Float[Array, "... goals"]:
+        parts = self.choices.by_part(mask_logits(self.own, available))
+        return self.shared + parts.max(axis=-1).sum(axis=-1)
+
+    def at_best_of(self, other: QOutputs, available: Array | None) -> Float[Array, "... goals"]:
+        """For the choice that the `other` outputs favour."""
+        picks = self.choices.by_part(mask_logits(other.own, available)).argmax(axis=-1)
+        own = jnp.take_along_axis(self.choices.by_part(self.own), picks[..., None], axis=-1)
+        return self.shared + own.sum(axis=(-2, -1))
+
+
+class QHead(eqx.Module):
     head: Head
     choices: Categorical = eqx.field(static=True)
 
@@ -31,30 +64,15 @@ class QHead(eqx.Module):
         widths: tuple[int, ...],
         goals: int,
         choices: Categorical,
+        extra: int = 0,
         *,
         key: PRNGKeyArray,
     ) -> None:
-        self.head = Head(inputs, widths, (goals, choices.outputs + 1), layer_norm=True, key=key)
-        self.choices = choices
+        shape = goals, choices.outputs + 1 + extra
+        self.head, self.choices = Head(inputs, widths, shape, layer_norm=True, key=key), choices
 
-    def __call__(self, features: Array) -> Float[Array, "... goals outputs"]:
-        """The value of each way to choose one part, with the others at their best."""
-        shared, own = self._outputs(features)
-        parts = self.choices.by_part(own)
-        tops = parts.max(axis=-1, keepdims=True)
-        others = tops.sum(axis=-2, keepdims=True) - tops
-        return values_of(shared[..., None] + (parts + others).reshape(own.shape))
-
-    def taken_and_best(
-        self, features: Array, choice: Array, available: Array | None
-    ) -> tuple[Float[Array, "... goals"], Float[Array, "... goals"]]:
-        """As outputs, to be given to `values_of`."""
-        shared, own = self._outputs(features)
-        taken = jnp.sum(own * self.choices.embed(choice)[..., None, :], axis=-1)
-        best = self.choices.by_part(mask_logits(own, available)).max(axis=-1).sum(axis=-1)
-        return shared + taken, shared + best
-
-    def _outputs(self, features: Array) -> tuple[Array, Array]:
-        outputs = self.head(features)
+    def __call__(self, features: Array) -> QOutputs:
+        outputs, count = self.head(features), self.choices.outputs
         # With many parts, one step of Adam would otherwise move their sum too far.
-        return outputs[..., -1], outputs[..., :-1] / np.sqrt(np.size(self.choices.sizes))
+        own = outputs[..., :count] / np.sqrt(np.size(self.choices.sizes))
+        return QOutputs(outputs[..., count], own, outputs[..., count + 1 :], self.choices)

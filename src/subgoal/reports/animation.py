@@ -1,5 +1,6 @@
 """An episode as a GIF, with the goal being pursued on each frame."""
 
+import textwrap
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,11 +13,13 @@ from subgoal.errors import FAILURES, TaskError, describe
 from subgoal.runs.files import replacing
 from subgoal.runs.outputs import is_recorded, not_ours
 from subgoal.runs.run import Run
+from subgoal.tasks.converting import text_at
 from subgoal.training.rollout import Episode, play
 
 _NARROWEST, _WIDEST, _TALLEST = 320, 480, 480
 _MOST_FRAMES = 500
 _MARGIN, _LINE = 6, 20
+_TEXT_LINES, _LETTERS = 2, 42
 _MILLISECONDS, _QUICK_MILLISECONDS, _LAST_MILLISECONDS = 250, 60, 1500
 _QUICK_FROM_FRAMES = 80
 _COMMENT = b"Written by subgoal watch"
@@ -52,8 +55,10 @@ def watch(
         nonlocal frames, stride
         if len(episode) % stride == 0 or episode.over:
             status = f"step {len(episode)}   return {episode.total_reward:.3g}"
-            goal = f"goal: {episode.options[-1].goal}" if episode.options else run.manifest.agent
-            frames.append(_caption(_picture(env), goal, status, font))
+            options, seen = episode.options, episode.last_observation
+            goal = f"goal: {options[-1].written(run.spec)}" if options else run.manifest.agent
+            texts = [text_at(seen, part.path) for part in run.spec.parts if part.kind == "words"]
+            frames.append(_caption(_picture(env), goal, [status, *_wrapped(texts)], font))
         if len(frames) > _MOST_FRAMES and not episode.over:
             frames, stride = frames[::2], 2 * stride
 
@@ -97,13 +102,20 @@ def _picture(env: gym.Env) -> Image.Image:
     return picture.resize(size, Image.Resampling.NEAREST if zoom >= 1 else Image.Resampling.BOX)
 
 
+def _wrapped(texts: list[str]) -> list[str]:
+    """Every frame has to be the same size, so any text gets the same few lines."""
+    lines = textwrap.wrap(" ".join(texts), _LETTERS, max_lines=_TEXT_LINES, placeholder=" …")
+    return (lines + [""] * _TEXT_LINES)[: _TEXT_LINES * bool(texts)]
+
+
 def _caption(
-    picture: Image.Image, goal: str, status: str, font: ImageFont.FreeTypeFont
+    picture: Image.Image, goal: str, notes: list[str], font: ImageFont.FreeTypeFont
 ) -> Image.Image:
-    top, width = 2 * (_LINE + _MARGIN), max(picture.width, _NARROWEST)
+    top, width = (1 + len(notes)) * _LINE + 2 * _MARGIN, max(picture.width, _NARROWEST)
     frame = Image.new("RGB", (width, top + picture.height), "white")
     frame.paste(picture, ((width - picture.width) // 2, top))
     draw = ImageDraw.Draw(frame)
     draw.text((_MARGIN, _MARGIN), " ".join(goal.split()), fill="black", font=font)
-    draw.text((_MARGIN, _MARGIN + _LINE), status, fill="dimgray", font=font)
+    for line, note in enumerate(notes, 1):
+        draw.text((_MARGIN, _MARGIN + line * _LINE), note, fill="dimgray", font=font)
     return frame

@@ -11,6 +11,7 @@ from gymnasium import spaces
 
 from subgoal.agents.resolution import AgentSource
 from subgoal.agents.spec import AgentSpec
+from subgoal.analysis.checking.arguments import describe_argument, examine_argument
 from subgoal.analysis.checking.findings import (
     Finding,
     GoalOdds,
@@ -28,6 +29,7 @@ from subgoal.runs.plan import Plan, make_plan, whole_number
 from subgoal.runs.starting import bytes_needed, refuse_if_too_large
 from subgoal.settings.parsing import flatten, section
 from subgoal.settings.presets import DEFAULT_AGENT
+from subgoal.tasks.arguments import with_argument
 from subgoal.tasks.goal_file import GoalSource, with_goals
 from subgoal.tasks.inference import infer_spec
 from subgoal.tasks.lookup import find_task
@@ -73,6 +75,8 @@ class Check(msgspec.Struct):
     random_episodes: int
     random_return: float
     goals: list[GoalOdds]
+    arguments: dict[str, str]
+    """For each goal that takes one, its space, and what random play achieved."""
     findings: list[Finding]
     solution: GivenRoute | None
 
@@ -108,6 +112,7 @@ def check(
     found = with_goals(find_task(task, section(flatten(settings or {}), "task")), goals)
     spec, step_seconds = infer_spec(dataclasses.replace(found, goals=()))
     names = [goal.name for goal in found.goals]
+    taken = {number: space for number, goal in enumerate(found.goals) if (space := goal.argument)}
     with found.make_env() as env:
         trial = Trial(found, spec, env)
         seed = whole_number("seed", seed, 0, 2**63)
@@ -116,10 +121,12 @@ def check(
         odds = goal_odds(names, attempts)
         findings = [Finding("raises", message) for message in trial.errors.values()]
         if not findings:
-            findings += examine(odds, attempts)
+            findings += examine({n: own for n, own in enumerate(odds) if n not in taken}, attempts)
+            for goal, space in taken.items():
+                findings += examine_argument(names[goal], space, goal, attempts)
             # Two episodes prove a leak only if the seed decides all else.
             findings += list(unseeded(trial, attempts, _SECONDS)) or (
-                report_leak(leak, names) for leak in find_leaks(trial, attempts, _SECONDS)
+                report_leak(leak, found.goals) for leak in find_leaks(trial, attempts, _SECONDS)
             )
         findings += (*unread_text(spec), *absent_success(found.success, trial.keys))
         action_space = str(env.action_space)
@@ -142,6 +149,7 @@ def check(
         random_episodes=len(attempts),
         random_return=float(np.mean([_total(attempt) for attempt in attempts])),
         goals=odds,
+        arguments={names[n]: describe_argument(space, n, attempts) for n, space in taken.items()},
         findings=findings,
         solution=solution,
     )
@@ -169,11 +177,11 @@ def _replay(trial: Trial, actions: Sequence[Any], seed: int) -> GivenRoute:
         if not space.contains(typed[-1]):
             raise UsageError(f"Action {number} is {action!r}, which is not in {space}.")
     attempt = Attempt(seed, list(trial.play(seed, typed)))
-    arrivals = {goal.name: set(attempt.arrivals(n)) for n, goal in enumerate(trial.task.goals)}
-    firings = [
-        Firing(step, [name for name in arrivals if step in arrivals[name]], sample.reward)
-        for step, sample in enumerate(attempt.samples)
-    ]
+    firings = [Firing(step, [], sample.reward) for step, sample in enumerate(attempt.samples)]
+    for number, goal in enumerate(trial.task.goals):
+        answers, argument = attempt.answers(number), goal.argument
+        for step in attempt.arrivals(number):
+            firings[step].goals.append(with_argument(goal.name, argument, answers[step]))
     notable = [firing for firing in firings if firing.goals or firing.reward > 0]
     return GivenRoute(len(firings) - 1, attempt.samples[-1].ended, _total(attempt), notable)
 

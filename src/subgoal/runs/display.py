@@ -54,6 +54,7 @@ def show_check(check: Check) -> str:
         "MB to train a seed": check.training_megabytes,
         "random episodes": check.random_episodes,
         "their mean return": check.random_return,
+        **{f"the argument of {goal}": text for goal, text in check.arguments.items()},
     }
     parts: list[Part] = [finding.message for finding in check.findings]
     parts = parts or ["Nothing wrong was found."]

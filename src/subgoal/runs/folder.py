@@ -207,6 +207,7 @@ def spec_difference(stored: TaskSpec, given: TaskSpec, spaces_only: bool = False
                 part.declared and not is_usual_grid(part) and (part.offset, part.scale),
             )
             for part in spec.parts
+            if part.kind != "words"
         ]
         spaces = {"observations": parts, "actions": _declared(spec.actions)}
         if spaces_only:

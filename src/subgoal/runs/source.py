@@ -76,7 +76,8 @@ class Source:
 
     def reading_as_it_did(self, plan: Plan) -> Plan:
         """Its weights need observations, and actions, scaled as they were."""
-        learned = {"parts": self.run.spec.parts, "actions": self.run.spec.actions}
+        was = self.run.spec
+        learned = {"parts": was.parts, "ignored": was.ignored, "actions": was.actions}
         spec = msgspec.structs.replace(plan.manifest.spec, **learned)
         return dataclasses.replace(plan, manifest=msgspec.structs.replace(plan.manifest, spec=spec))
 

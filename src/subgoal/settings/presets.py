@@ -7,7 +7,17 @@ from typing import Any, Literal, get_args
 from subgoal.errors import UsageError, unknown
 
 Changes = Mapping[str, Any]
-Trait = Literal["images", "compiled", "unbounded", "no goals", "scripted", "places", "as published"]
+Trait = Literal[
+    "images",
+    "compiled",
+    "unbounded",
+    "no goals",
+    "scripted",
+    "places",
+    "arguments",
+    "positions",
+    "as published",
+]
 """What a task is like. `scripted` means a choice limit and a script for every goal."""
 
 DEFAULT_AGENT = "default"
@@ -110,6 +120,8 @@ _Q = (
 _Q_WHEN: dict[Trait, Changes] = {
     "compiled": _controller(every=32),
     "images": _controller(replay=50_000) | _meta(every=8),
+    "arguments": _both(learner="q-hindsight"),
+    "positions": _controller(temperature=0.015, variety=0.02, restlessness=0.02, novelty=0.1),
 }
 
 _PLAIN = {

@@ -10,8 +10,9 @@ import numpy as np
 
 from subgoal.errors import TaskError
 from subgoal.tasks.scaling import lay_out, standardise
-from subgoal.tasks.spaces import path_name, pick
+from subgoal.tasks.spaces import Path, path_name, pick
 from subgoal.tasks.spec import ArraySpec
+from subgoal.tasks.words import WordNumbers
 
 _LARGEST_FLOAT32 = np.finfo(np.float32).max
 
@@ -36,6 +37,20 @@ def stack(part: ArraySpec, values: Sequence[Any]) -> np.ndarray:
     raise Misfit(f"The {name} is {reprlib.repr(values[0])}, and its space says numbers.")
 
 
+def _picked(observation: Any, path: Path) -> Any:
+    try:
+        return pick(observation, path)
+    except (LookupError, TypeError) as error:
+        given = reprlib.repr(observation)
+        raise Misfit(f"The {path_name(path)} is missing from {given}.") from error
+
+
+def text_at(observation: Any, path: Path) -> str:
+    if not isinstance(text := _picked(observation, path), str):
+        raise Misfit(f"The {path_name(path)} is {reprlib.repr(text)}, and it has to be text.")
+    return text
+
+
 class Converter:
     """For one part of the observation."""
 
@@ -47,11 +62,7 @@ class Converter:
             self._bounds = first, first + (lay_out(part, part.scale) - 1).astype(first.dtype)
 
     def pick(self, observation: Any) -> Any:
-        try:
-            return pick(observation, self.part.path)
-        except (LookupError, TypeError) as error:
-            given = reprlib.repr(observation)
-            raise Misfit(f"The {self._name} is missing from {given}.") from error
+        return _picked(observation, self.part.path)
 
     def read(self, values: Sequence[Any]) -> np.ndarray:
         """The values of several environments, as one array."""
@@ -100,3 +111,19 @@ class Converter:
             return f"The {self._name} holds NaN or infinity."
         held = "a value that does not fit" if value is None else value
         return f"The {self._name} holds {held}, but its space allows only {rule}."
+
+
+class TextConverter(Converter):
+    def __init__(self, part: ArraySpec) -> None:
+        super().__init__(part)
+        self._numbers = WordNumbers(part.words, part.shape[0], self._name)
+
+    def pick(self, observation: Any) -> Any:
+        return text_at(observation, self.part.path)
+
+    def read(self, values: Sequence[Any]) -> np.ndarray:
+        return np.array([self._numbers.of(text) for text in values])
+
+
+def converter_for(part: ArraySpec) -> Converter:
+    return (TextConverter if part.kind == "words" else Converter)(part)

@@ -85,7 +85,8 @@ def goal_entries(task: Task) -> tuple[GoalEntry, ...]:
     entries = []
     for goal in task.goals:
         tests = {role: test for role in _ROLES if (test := getattr(goal, role)) is not None}
-        if goal.reward or goal.controller or not all(type(t) is AllOf for t in tests.values()):
+        in_python = goal.reward or goal.controller or goal.achieved
+        if in_python or not all(type(t) is AllOf for t in tests.values()):
             return ()
         conditions = {role: test.conditions for role, test in tests.items()}
         entries.append(GoalEntry(**_options(goal), **conditions))

@@ -11,13 +11,16 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
+from msgspec.structs import replace
 
 from subgoal.errors import FAILURES, TaskError, UsageError, describe
 from subgoal.tasks.actions import read_actions
 from subgoal.tasks.converting import Converter
 from subgoal.tasks.nesting import heights
 from subgoal.tasks.observations import declared_parts, read_space
-from subgoal.tasks.sensing import Sensor, guarded, named_rewards
+from subgoal.tasks.pointers import find_pointers
+from subgoal.tasks.scaling import with_jitter_ignored
+from subgoal.tasks.sensing import Sensor, guarded, named_rewards, signal_layout
 from subgoal.tasks.spaces import path_name, undeclared
 from subgoal.tasks.spec import ArraySpec, GoalSpec, TaskSpec
 from subgoal.tasks.task import Info, Task
@@ -55,7 +58,9 @@ def infer_spec(task: Task) -> Inferred:
         with refusing_running_statistics(env):
             steps = _sample_steps(task, env, declared)
         seen = [step.observation for step in steps if step.observation is not None]
-        parts, ignored = read_space(env.observation_space, seen)
+        parts, ignored = read_space(env.observation_space, seen, lambda: env.reset()[0])
+        if distances := [goal.within for goal in task.goals if goal.within]:
+            parts = [with_jitter_ignored(part, float(min(distances))) for part in parts]
         if task.place is not None:
             _check_copies(task, env)
         limit = getattr(task.env, "max_steps") if task.compiled else time_limit(env)  # noqa: B009
@@ -74,17 +79,33 @@ def infer_spec(task: Task) -> Inferred:
     )
     _refuse_a_misspelt_success(task, steps)
     sensor = Sensor(task, spec)
+    signals = []
     for step in (step for step in steps if step.observation is not None):
         with _at_step(step.number):
-            signals = sensor.signals(step.observation, step.info, step.outcome)
-            sensor.check(np.array(signals, np.float32))
+            signals.append(sensor.signals(step.observation, step.info, step.outcome))
+            sensor.check(np.array(signals[-1], np.float32))
+    spec = _with_arguments_measured(spec, seen, np.array(signals, np.float32))
     return Inferred(spec, float(np.median([step.seconds for step in steps if step.outcome])))
+
+
+def _with_arguments_measured(spec: TaskSpec, seen: Sequence[Any], signals: np.ndarray) -> TaskSpec:
+    layout, pointers, paces = signal_layout(spec), [], []
+    rows = signals[:, layout["achieved"]].reshape(len(seen), -1, 1 + spec.argument_size)
+    for space, own in zip(spec.arguments.values(), np.unstack(rows, axis=1), strict=True):
+        pointers.append(find_pointers(space, spec.parts, seen, own))
+        moved = signals[1:, layout["moved"].start] * own[1:, 0] * own[:-1, 0]
+        if space.within:
+            stride = np.max(moved * np.linalg.norm(np.diff(own[:, 1:], axis=0), axis=1))
+            paces.append(int(space.within / max(stride, space.within / _STEPS)))
+    return replace(spec, pointers=tuple(pointers), pace=min(paces, default=None))
 
 
 def _goal_specs(task: Task) -> tuple[GoalSpec, ...]:
     height = heights({goal.name: goal.over for goal in task.goals})
     return tuple(
-        GoalSpec(g.name, g.once, g.timeout, bool(g.controller), height[g.name], tuple(g.over))
+        GoalSpec(
+            g.name, g.once, g.timeout, bool(g.controller), height[g.name], tuple(g.over), g.argument
+        )
         for g in task.goals
     )
 

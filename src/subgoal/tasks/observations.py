@@ -1,8 +1,8 @@
-"""Decides how an observation space is read: as numbers, categories and images."""
+"""Decides how an observation space is read: as numbers, categories, images and words."""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from subgoal.tasks.converting import stack
 from subgoal.tasks.scaling import compact, scale_image, scale_numbers
 from subgoal.tasks.spaces import Path, count_values, leaves, path_name, pick
 from subgoal.tasks.spec import ArraySpec
+from subgoal.tasks.vocabulary import read_text
 
 MAX_FEATURES = 4_000_000
 _MAX_DECLARED_CODES = 32
@@ -33,24 +34,30 @@ def declared_parts(space: spaces.Space) -> list[ArraySpec]:
     return parts
 
 
-def read_space(space: spaces.Space, samples: Sequence[Any]) -> tuple[list[ArraySpec], list[str]]:
-    """The parts of an observation, and the names of those ignored because they are text.
+def read_space(
+    space: spaces.Space, samples: Sequence[Any], reset: Callable[[], Any]
+) -> tuple[list[ArraySpec], list[str]]:
+    """The parts of an observation, and the names of the texts that are ignored.
 
-    `samples` are observations from random play. They settle what bounds leave open.
+    `samples` are observations from random play. They settle what bounds leave open. `reset` gives
+    the first observation of another episode.
     """
     by_path, ignored = dict(leaves(space)), []
+    parts = [_settle(part, by_path[part.path], samples) for part in declared_parts(space)]
     for path, leaf in by_path.items():
         if isinstance(leaf, _ARRAYS):
             continue
         if not isinstance(pick(samples[0], path), str):
             raise UsageError(
                 f"{path_name(path)} is a {type(leaf).__name__} space, which has no fixed size. "
-                "Wrap the environment so that it gives a Box, Discrete, Tuple or Dict."
+                "Wrap the environment so that it gives a Box, Discrete, Text, Tuple or Dict."
             )
-        ignored.append(path_name(path))
-    parts = [_settle(part, by_path[part.path], samples) for part in declared_parts(space)]
+        if text := read_text(path, leaf, samples, reset):
+            parts.append(text)
+        else:
+            ignored.append(path_name(path))
     if not parts:
-        raise UsageError("The observation is only text. Wrap the environment to give numbers.")
+        raise UsageError("The observation never changes. Give the agent something to see.")
     _refuse_if_too_large(sum(part.features for part in parts))
     return parts, ignored
 
@@ -133,6 +140,8 @@ def describe_part(part: ArraySpec) -> str:
         layout = "grey" if channels == 1 else f"{channels} channels, {where}"
         units = f", in {len(part.scale):,} different units" * (len(part.scale) > 1)
         return f"a {rows}×{columns} image ({layout}){units}"
+    if part.kind == "words":
+        return f"text of up to {count} words, with a vocabulary of {len(part.words):,}"
     if part.kind == "categories":
         return f"{count} code{'s' * (count > 1)}, read as categories: {part.features} features"
     scaled = (part.offset, part.scale) != ((0,), (1,))

@@ -14,6 +14,7 @@ _OUTLYING = 1000
 _OTHER_UNIT = 30
 """Rows, columns or channels whose sizes differ by this factor are in different units."""
 _ROUNDING_NOISE = 1e-6
+_JITTER = 1e-3
 _BRIGHTEST = 255
 
 
@@ -26,6 +27,11 @@ def standardise(part: ArraySpec, values: Any) -> Any:
         return values
     xp, largest = values.__array_namespace__(), np.finfo(values.dtype).max / 4
     return xp.asinh(xp.clip(values, -largest, largest))
+
+
+def unstandardise(part: ArraySpec, values: Any) -> Any:
+    offset, scale = (lay_out(part, each, values.dtype) for each in (part.offset, part.scale))
+    return (values.__array_namespace__().sinh(values) if part.squashed else values) * scale + offset
 
 
 def lay_out(part: ArraySpec, entries: tuple[Any, ...], dtype: Any = None) -> np.ndarray:
@@ -49,6 +55,15 @@ def scale_numbers(part: ArraySpec, space: spaces.Box, seen: np.ndarray) -> Array
     extreme = not 1 / _SAFE_IN_32_BITS < min(scale) <= max(scale) < _SAFE_IN_32_BITS
     prescaled = part.prescaled or extreme
     return replace(part, offset=offset, scale=scale, squashed=not flags, prescaled=prescaled)
+
+
+def with_jitter_ignored(part: ArraySpec, within: float) -> ArraySpec:
+    """Random play seldom touches a thing that is to be moved, so it shows only how that trembles
+    at rest. Such numbers are measured in the distance `within` which a position is reached."""
+    if part.kind != "numbers":
+        return part
+    scale = np.array(part.scale)
+    return replace(part, scale=compact(np.where(scale < min(_JITTER, within), within, scale)))
 
 
 def scale_image(part: ArraySpec, space: spaces.Box, seen: np.ndarray) -> ArraySpec:
@@ -87,7 +102,7 @@ def _fit(columns: np.ndarray, precision: float) -> tuple[np.ndarray, np.ndarray]
     # Squares of the raw values could overflow.
     unit = 2.0 ** (np.frexp(largest)[1] - 1)
     mean, deviation = (columns / unit).mean(axis=0) * unit, (columns / unit).std(axis=0) * unit
-    constant = deviation <= precision * np.abs(mean)
+    constant = (deviation <= precision * np.abs(mean)) | np.all(columns == columns[0], axis=0)
     scale = np.where(constant, np.maximum(np.abs(mean), 1), deviation)
     meant = sizes > _ROUNDING_NOISE * np.minimum(largest, 1)
     smallest = sizes.min(axis=0, where=meant, initial=np.inf)

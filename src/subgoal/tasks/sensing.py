@@ -1,13 +1,15 @@
 """Runs a task's tests on one step, and lays the results out as one vector of signals."""
 
+import functools
 import numbers
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from subgoal.errors import FAILURES, TaskError, describe
-from subgoal.tasks.converting import Converter, Misfit
+from subgoal.tasks.arguments import achieved_row
+from subgoal.tasks.converting import Misfit, converter_for
 from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Function, Info, Task, Test
 
@@ -22,6 +24,7 @@ def signal_layout(spec: TaskSpec) -> dict[str, slice]:
     """Where each group of signals lies. One vector crosses into JAX faster than many."""
     sizes = dict.fromkeys(FLAGS, 1)
     sizes |= {"rewards": len(spec.rewards)} | dict.fromkeys(GOAL_ROLES, len(spec.goal_names))
+    sizes["achieved"] = len(spec.arguments) * (1 + spec.argument_size)
     sizes["mask"] = spec.masked_actions
     ends = np.cumsum(list(sizes.values())).tolist()
     return {name: slice(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
@@ -37,6 +40,8 @@ def guarded(
     def run(observation: Any, info: Info) -> Any:
         try:
             return convert(test(observation, info) if callable(test) else info[str(test)])
+        except Misfit as error:
+            raise TaskError(f"{source} {error}.") from None
         except FAILURES as error:
             if isinstance(error, KeyError) and error.args and error.args[0] not in info:
                 keys = ", ".join(map(repr, info))
@@ -54,6 +59,18 @@ def success_test(task: Task, truth: Callable[[Any], Any] = bool) -> Function | N
     if isinstance(key := task.success, str) and not task.compiled:
         return guarded(lambda _, info: info.get(key, False), "`success`", truth)
     return None if key is None else guarded(key, "`success`", truth)
+
+
+def achieved_tests(task: Task, spec: TaskSpec, xp: Any = np) -> list[Function]:
+    """For each goal with an argument. They give an `achieved_row`."""
+    return [
+        guarded(
+            cast(Test, task.goals[goal].achieved),
+            f"`achieved` of goal {spec.goals[goal].name!r}",
+            functools.partial(achieved_row, space, width=spec.argument_size, xp=xp),
+        )
+        for goal, space in spec.arguments.items()
+    ]
 
 
 def label_test(task: Task) -> Function | None:
@@ -90,10 +107,11 @@ class Sensor:
     With no task, it runs no tests: no goal is reached and all are available.
     """
 
-    def __init__(self, task: Task | None, spec: TaskSpec, traced: bool = False) -> None:
-        goals = task.goals if task else ()
+    def __init__(self, task: Task | None, spec: TaskSpec, xp: Any = np) -> None:
+        """`xp` is JAX's `numpy`, if values are traced."""
+        goals, traced = task.goals if task else (), xp is not np
         self.spec, self.layout = spec, signal_layout(spec)
-        self.converters = [Converter(part) for part in spec.parts]
+        self.converters = list(map(converter_for, spec.parts))
         truth, number = (_one_value, _one_value) if traced else (bool, _one_number)
         self._untested = [0.0] * self.layout["mask"].stop
         self._tests: list[tuple[int, Function]] = []
@@ -109,6 +127,7 @@ class Sensor:
                     self._sources[index] = source = f"`{role}` of goal {goal.name!r}"
                     convert = number if role == "reward" else truth
                     self._tests.append((index, guarded(test, source, convert)))
+        self._achieved = achieved_tests(task, spec, xp) if task else []
         self._success = task and success_test(task, truth)
         self._mask = spec.action_mask and guarded(spec.action_mask, "`action_mask`")
         # Where the agent can end the episode, or flags are traced, any step may be the last.
@@ -124,7 +143,8 @@ class Sensor:
 
     def parts(self, picked: Sequence[Sequence[Any]]) -> tuple[np.ndarray, ...]:
         """What was picked from each environment's observation, as one array for each part."""
-        return tuple(map(Converter.read, self.converters, zip(*picked, strict=True), strict=True))
+        pairs = zip(self.converters, zip(*picked, strict=True), strict=True)
+        return tuple(converter.read(values) for converter, values in pairs)
 
     def signals(
         self,
@@ -136,6 +156,9 @@ class Sensor:
         signals = self._untested.copy()
         for index, test in self._tests:
             signals[index] = test(observation, info)
+        if self._achieved:
+            rows = (test(observation, info) for test in self._achieved)
+            signals[self.layout["achieved"]] = [number for row in rows for number in row]
         if self._mask:
             mask = shaped_mask(self._mask(observation, info), self.spec.masked_actions)
             signals[self.layout["mask"]] = list(mask)

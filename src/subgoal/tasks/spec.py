@@ -3,6 +3,7 @@
 import math
 from typing import Any, Literal
 
+import numpy as np
 from msgspec.structs import force_setattr
 
 from subgoal.settings.parsing import with_tuples
@@ -21,14 +22,14 @@ class ArraySpec(Record, frozen=True):
 
     path: tuple[Key, ...]
     """The keys that lead to it in a `Dict` or `Tuple` observation."""
-    kind: Literal["numbers", "categories", "image"]
+    kind: Literal["numbers", "categories", "image", "words"]
     shape: tuple[int, ...]
     dtype: str
     """As it is stored in replay."""
     offset: tuple[int | float, ...] = (0.0,)
     """Subtracted first: one entry for all elements, or one each."""
     scale: tuple[float, ...] = (1.0,)
-    """The divisor of numbers and images, or how many categories there are."""
+    """The divisor of numbers and images, or how many categories or words there are."""
     frequencies: tuple[float, ...] = ()
     """Subtracted from a grid's one-hot features, or its constant cells would drown the rest."""
     rows_axis: int = 0
@@ -41,6 +42,8 @@ class ArraySpec(Record, frozen=True):
     """Passed through asinh, which tames values far beyond those that random play met."""
     prescaled: bool = False
     """Standardised before it is stored, because 32 bits would not hold the raw values."""
+    words: tuple[str, ...] = ()
+    """The vocabulary of a text, which is stored as a number for each word."""
 
     def __post_init__(self) -> None:
         force_setattr(self, "path", with_tuples(self.path))
@@ -48,7 +51,7 @@ class ArraySpec(Record, frozen=True):
     @property
     def features(self) -> int:
         size = math.prod(self.shape)
-        if self.kind != "categories":
+        if self.kind not in ("categories", "words"):
             return size
         return int(sum(self.scale)) * (size // len(self.scale))
 
@@ -82,6 +85,26 @@ class ActionSpec(Record, frozen=True):
         return bool(self.unbounded) or any(part.has_no_bound for part in self.parts)
 
 
+class ArgumentSpec(Record, frozen=True):
+    """The space of a goal's argument."""
+
+    shape: tuple[int, ...]
+    dtype: str
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    within: float | None = None
+    """None if it is discrete."""
+
+    @property
+    def size(self) -> int:
+        return len(self.low)
+
+    @property
+    def counts(self) -> tuple[int, ...]:
+        """How many values each element of a discrete one can take."""
+        return tuple(int(high - low) + 1 for low, high in zip(self.low, self.high, strict=True))
+
+
 class GoalSpec(Record, frozen=True):
     name: str
     once: bool
@@ -90,12 +113,13 @@ class GoalSpec(Record, frozen=True):
     height: int = 0
     """Of the level that pursues it; the controller's is 0."""
     over: tuple[str, ...] = ()
+    argument: ArgumentSpec | None = None
 
 
 class TaskSpec(Record, frozen=True):
     parts: tuple[ArraySpec, ...]
     ignored: tuple[str, ...]
-    """Parts of the observation that are text."""
+    """Parts of the observation that are text, and are not read."""
     actions: ActionSpec
     action_mask: str | None
     goals: tuple[GoalSpec, ...]
@@ -106,6 +130,28 @@ class TaskSpec(Record, frozen=True):
     max_steps: int | None
     compiled: bool
     has_places: bool = False
+    pointers: tuple[tuple[tuple[int, int], ...], ...] = ()
+    """For each goal with an argument, where the observation may show one: a part, and a start."""
+    pace: int | None = None
+    """The fewest moves in which random play shifted any position by its goal's `within`."""
+
+    @property
+    def arguments(self) -> dict[int, ArgumentSpec]:
+        """By the goal's number, for those that have one."""
+        return {number: goal.argument for number, goal in enumerate(self.goals) if goal.argument}
+
+    def space_of(self, name: str) -> ArgumentSpec | None:
+        return next((goal.argument for goal in self.goals if goal.name == name), None)
+
+    @property
+    def takes_argument(self) -> np.ndarray:
+        """A flag for each of `goal_names`."""
+        return np.array([*(bool(goal.argument) for goal in self.goals), False])
+
+    @property
+    def argument_size(self) -> int:
+        """Of the longest. The others are filled out with zeros."""
+        return max((argument.size for argument in self.arguments.values()), default=0)
 
     @property
     def goal_names(self) -> tuple[str, ...]:

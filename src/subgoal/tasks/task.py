@@ -7,16 +7,17 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
 from subgoal.errors import FAILURES, SubgoalError, TaskError, UsageError, describe
+from subgoal.tasks.argument_spaces import read_argument_space
 from subgoal.tasks.facts import WithFacts
 from subgoal.tasks.foreign import advice_for
 from subgoal.tasks.nesting import heights
-from subgoal.tasks.spec import OWN_GOAL
+from subgoal.tasks.spec import OWN_GOAL, ArgumentSpec
 
 if TYPE_CHECKING:
     from subgoal.tasks.jax_env import JaxEnv
@@ -27,6 +28,7 @@ Test = str | Function
 """A key of `info`, or a function of `(observation, info)`."""
 
 MAX_GOALS = 256
+_MAX_WITH_ARGUMENTS = 16
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,11 @@ class Goal:
     Args:
         name: How the goal appears in tables, pictures and `Policy.goal`.
         reached: Holds when the goal is met.
+        space: In place of `reached`, the `Discrete`, `MultiDiscrete` or `Box` space of an argument,
+            which the meta-controller chooses with the goal.
+        achieved: With `space`, gives the argument that holds now: None, or anything outside the
+            space, if none does. The goal is reached when that is the one asked for.
+        within: For a `Box`, the distance at which an argument counts as reached.
         available: The goal is offered only while this holds.
         failed: Ends the goal's option as a failure.
         once: Stop offering the goal once it has been met in the episode.
@@ -47,8 +54,11 @@ class Goal:
     """
 
     name: str
-    reached: Test
+    reached: Test | None = None
     _: KW_ONLY
+    space: gym.Space | None = field(default=None, hash=False)
+    achieved: Test | None = None
+    within: float | None = None
     available: Test | None = None
     failed: Test | None = None
     once: bool = False
@@ -63,7 +73,10 @@ class Goal:
         if self.name.encode(errors="replace").decode() != self.name:
             raise UsageError(f"A goal cannot be named {self.name!r}, which is not valid Unicode.")
         owner = f"goal {self.name!r}"
-        _check_test(self.reached, "reached", owner, optional=False)
+        if self.space is None and self.achieved is None and self.within is None:
+            _check_test(self.reached, "reached", owner, optional=False)
+        else:
+            self._check_argument(owner)
         for role in ("available", "failed"):
             _check_test(getattr(self, role), role, owner)
         if not (isinstance(self.reward, numbers.Real) and math.isfinite(self.reward)):
@@ -77,6 +90,24 @@ class Goal:
         object.__setattr__(self, "over", tuple(self.over))
         if self.over and self.controller:
             raise UsageError(f"The {owner} is over other goals, so it cannot have a `controller`.")
+
+    @property
+    def argument(self) -> ArgumentSpec | None:
+        """Its `space` and `within`, as a run stores them."""
+        owner = f"goal {self.name!r}"
+        return None if self.space is None else read_argument_space(self.space, self.within, owner)
+
+    def _check_argument(self, owner: str) -> None:
+        if not self.argument:
+            raise UsageError(f"The {owner} needs a `space`, to go with `achieved` or `within`.")
+        _check_test(self.achieved, "achieved", owner, optional=False)
+        if self.reached is not None:
+            raise UsageError(
+                f"The {owner} has an argument, so `achieved` says when it is reached. "
+                "Remove `reached`."
+            )
+        if self.controller:
+            raise UsageError(f"The {owner} has an argument, so it cannot have a `controller`.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +164,10 @@ class Task:
             if count > 1:
                 raise UsageError(f"{count} goals are named {name!r}. Give each its own name.")
         heights({goal.name: goal.over for goal in self.goals})
+        if (count := sum(goal.space is not None for goal in self.goals)) > _MAX_WITH_ARGUMENTS:
+            raise UsageError(f"{count} goals have an argument; the limit is {_MAX_WITH_ARGUMENTS}.")
+        if count and self.choice_limit:
+            raise UsageError("A task with a `choice_limit` cannot have goals with arguments.")
         if self.facts is not None and (self.compiled or not callable(self.facts)):
             raise UsageError(
                 "`facts` must be a function of the unwrapped environment. "

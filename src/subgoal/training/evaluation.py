@@ -42,6 +42,8 @@ class GoalDiagnosis(msgspec.Struct):
     """In those episodes, the return from the first time on."""
     unasked: float | None = None
     """The share of the times it came to hold in which it was not being pursued."""
+    missed_by: float | None = None
+    """How far from its argument an option ended: a distance, or how many elements were wrong."""
 
 
 class Evaluation(msgspec.Struct, kw_only=True):
@@ -150,7 +152,9 @@ def diagnose(column: Mapping[str, np.ndarray], levels: Mapping[str, int]) -> lis
             for count in (*OPTION_COUNTS, "moves")
         }
         episodes = int(np.count_nonzero(met))
+        misses = column.get(f"missed_by/{goal}")
         return GoalDiagnosis(
+            missed_by=None if misses is None else _ratio(misses.sum(), chosen.sum()),
             goal=goal,
             level=levels[goal],
             chosen=float(chosen.mean()),

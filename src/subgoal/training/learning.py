@@ -15,6 +15,7 @@ from subgoal.errors import UsageError
 from subgoal.learners.batch import relabel
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.learner import Metrics, TrainState
+from subgoal.learners.q_hindsight import QHindsight
 from subgoal.learners.samplers import Episodes
 from subgoal.networks.trees import Filtered, select, zeros_like
 from subgoal.training.keys import key_for
@@ -112,6 +113,11 @@ def update(
     trace, cursor = level.sampler.sample(buffer, state.cursor, spec, for_sampler)
     batch = relabel(trace, spec, settings.gamma, settings.semi_markov, learner.all_goals)
 
+    if spec.pursued_arguments:
+        for_arguments = jax.random.fold_in(for_sampler, 1)
+        batch = cast(QHindsight, learner).with_arguments(
+            batch, settings.gamma, progress, for_arguments
+        )
     batch, others = level.reward.pay(batch, progress)
     if shaping := settings.shaping:
         kept, reward, own = shaping(state.reward_state.tree, batch, progress)

@@ -9,7 +9,9 @@ import gymnasium as gym
 
 from subgoal.agents.policy import Policy, Steer
 from subgoal.errors import TaskError
+from subgoal.tasks.arguments import with_argument
 from subgoal.tasks.sensing import success_test
+from subgoal.tasks.spec import TaskSpec
 from subgoal.tasks.task import Info, Task
 
 
@@ -22,6 +24,8 @@ class Step:
     reward: float
     ending: str | None = None
     """Why the option ended with this move: "reached", "failed", "timed out" or "cut"."""
+    argument: Any = None
+    """That of `goal`, if it takes one."""
 
 
 @dataclass
@@ -33,6 +37,11 @@ class Option:
     """The goals of any levels between it and the top, from the highest."""
     moves: int = 0
     ending: str | None = None
+    argument: Any = None
+
+    def written(self, task: TaskSpec) -> str:
+        """The goal with any argument, as in `face(2, 0)`, given the run's `spec` as `task`."""
+        return with_argument(self.goal, task.space_of(self.goal), self.argument)
 
 
 @dataclass
@@ -86,7 +95,7 @@ def play(
         for choice in policy.choices:
             if choice.level == 2:
                 episode._close_option(choice.ending)
-                episode.options.append(Option(choice.goal, choice.under))
+                episode.options.append(Option(choice.goal, choice.under, argument=choice.argument))
         if policy.out_of_choices:
             policy.restore(before)
             break
@@ -97,7 +106,9 @@ def play(
             observation, reward, episode.terminated, truncated, info = env.step(action)
         except TaskError as error:
             raise TaskError(f"At step {len(episode) + 1:,} of {task.name}: {error}") from error
-        episode.steps.append(Step(seen, told, policy.goal, action, float(reward)))
+        episode.steps.append(
+            Step(seen, told, policy.goal, action, float(reward), argument=policy.argument)
+        )
         if episode.options:
             episode.options[-1].moves += 1
         truncated = task.truncates(truncated, len(episode), policy.agent.max_steps)

@@ -12,6 +12,7 @@ from subgoal.agents.spec import AgentSpec, Level, Networks
 from subgoal.learners.buffer import ReplayBuffer
 from subgoal.learners.events import EventIndex
 from subgoal.learners.learner import Learner, TrainState
+from subgoal.learners.repertoire import Repertoire
 from subgoal.learners.samplers import EventReplay
 from subgoal.learners.spec import Averages, Progress
 from subgoal.learners.transition import zero_transition
@@ -106,8 +107,8 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     carry = zero_carry(agent, params_of(states))
 
     def buffer(level: Level, held: LevelCarry) -> ReplayBuffer | None:
-        # The controller writes on every move, so its buffer needs only the newest frame.
-        spec, frames = level.spec, level.spec.inputs.frames if level.spec.height else 1
+        # A level that writes on every move needs only the newest frame.
+        spec, frames = level.spec, level.spec.inputs.frames if level.spec.spans_moves else 1
         one = zero_transition(spec, held.memory if level.learner.stored_states else None, frames)
         capacity = level.sampler.capacity(spec)
         events = EventIndex.shapes(spec) if isinstance(level.sampler, EventReplay) else None
@@ -118,5 +119,7 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
     averages = Averages(each, each, number, number) if agent.goals.pay == "discounts" else None
     served = zeros("int32", len(agent.levels) - 1) if agent.goals.wait else None
     progress = Progress(count, count, number, count, averages=averages, served=served)
+    if agent.chooses_arguments:
+        progress = progress._replace(repertoire=Repertoire.empty(agent.task))
     experience = Experience(count, progress, buffers, shapes_of(carry, agent.envs))
     return shapes_of(State(states, experience, envs))

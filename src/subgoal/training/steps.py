@@ -58,6 +58,10 @@ def act_to_train(
     if progress.served is not None:
         served = jax.vmap(partial(moves_served, agent))(observed.carry).sum(axis=0)
         progress = progress._replace(served=progress.served + served)
+    if progress.repertoire and timestep.achieved:
+        progress = progress._replace(
+            repertoire=progress.repertoire.after(agent.task, timestep.achieved)
+        )
     rows = counts.as_rows(timestep.success, agent.levels[0].reward.cost_toward_goals(progress))
     return Experience(seed, progress, buffers, carry), EpisodeEnds(over, rows)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -11,9 +11,19 @@ import numpy as np
 from subgoal.analysis.checking.leaks import Leak
 from subgoal.analysis.checking.trial import Attempt
 from subgoal.tasks.spec import TaskSpec
+from subgoal.tasks.task import Goal
 
 Kind = Literal[
-    "raises", "always", "never", "unavailable", "twins", "losing", "leak", "text", "unseeded"
+    "raises",
+    "always",
+    "never",
+    "unavailable",
+    "twins",
+    "losing",
+    "leak",
+    "text",
+    "unseeded",
+    "outside",
 ]
 _MOST_ACTIONS_SHOWN = 30
 
@@ -36,8 +46,8 @@ def unread_text(spec: TaskSpec) -> Iterator[Finding]:
     for name in spec.ignored:
         yield Finding(
             "text",
-            f"The {name} is text, which the agent does not read. If it tells the agent what to do, "
-            "wrap the environment to give that as numbers.",
+            f"The {name} is text that never changed in random play, so the agent does not read it. "
+            "If it changes later, declare it as a gymnasium.spaces.Text.",
         )
 
 
@@ -62,8 +72,9 @@ def goal_odds(names: Sequence[str], attempts: Sequence[Attempt]) -> list[GoalOdd
     ]
 
 
-def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[Finding]:
-    for goal, own in enumerate(odds):
+def examine(odds: Mapping[int, GoalOdds], attempts: Sequence[Attempt]) -> Iterator[Finding]:
+    """`odds` are of the plain goals, by number."""
+    for goal, own in odds.items():
         name = f"Goal {own.goal!r}"
         if own.holds == 1:
             yield Finding("always", f"{name} always holds, so it is never offered. Check its test.")
@@ -83,8 +94,10 @@ def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[F
                 f"{name} mostly comes with losing: {np.mean(lost):.0%} of the time, the episode "
                 "ends there with no reward. Make its test exclude that case, or give it `failed`.",
             )
-    series = [_series(attempts, goal).tobytes() for goal in range(len(odds))]
-    for (one, same), (other, also) in itertools.combinations(zip(odds, series, strict=True), 2):
+    series = [_series(attempts, goal).tobytes() for goal in odds]
+    for (one, same), (other, also) in itertools.combinations(
+        zip(odds.values(), series, strict=True), 2
+    ):
         if same == also and 0 < one.holds < 1:
             yield Finding(
                 "twins",
@@ -93,12 +106,14 @@ def examine(odds: Sequence[GoalOdds], attempts: Sequence[Attempt]) -> Iterator[F
             )
 
 
-def report_leak(leak: Leak, names: Sequence[str]) -> Finding:
+def report_leak(leak: Leak, goals: Sequence[Goal]) -> Finding:
+    goal = goals[leak.goal]
+    test = "achieved" if goal.achieved and leak.test == "reached" else leak.test
     actions = msgspec.to_builtins(leak.actions, enc_hook=lambda array: array.tolist())
     route = actions if len(actions) <= _MOST_ACTIONS_SHOWN else f"({len(actions)} of them)"
     return Finding(
         "leak",
-        f"`{leak.test}` of goal {names[leak.goal]!r} leaks hidden state: under the same actions "
+        f"`{test}` of goal {goal.name!r} leaks hidden state: under the same actions "
         f"{route}, seeds {leak.seeds[0]} and {leak.seeds[1]} show the same observations and "
         "give different answers. Test only what the agent could have seen.",
     )

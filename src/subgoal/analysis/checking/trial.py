@@ -10,10 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from subgoal.errors import TaskError
+from subgoal.tasks.arguments import achieved_row
 from subgoal.tasks.inference import random_action
 from subgoal.tasks.sensing import GOAL_ROLES, Sensor, guarded, refuse_new_rewards
 from subgoal.tasks.spec import TaskSpec
-from subgoal.tasks.task import Info, Task
+from subgoal.tasks.task import Goal, Info, Task
 
 TESTS = ("reached", "failed", "available")
 _LONGEST_EPISODE = 2_000
@@ -28,21 +29,25 @@ class Sample(NamedTuple):
     reward: float
     terminated: bool
     ended: bool
-    truths: tuple[bool, ...]
-    """Each of `TESTS` for the first goal, then for the second, and so on."""
+    truths: tuple[Any, ...]
+    """Each of `TESTS` for the first goal, then for the second, and so on. For a goal with an
+    argument, `reached` is the numbers of the one that holds, or False."""
 
 
 class Attempt(NamedTuple):
     seed: int
     samples: list[Sample]
 
+    def answers(self, goal: int, test: str = "reached") -> list[Any]:
+        return [sample.truths[goal * len(TESTS) + TESTS.index(test)] for sample in self.samples]
+
     def holds(self, goal: int, test: str = "reached") -> np.ndarray:
-        place = goal * len(TESTS) + TESTS.index(test)
-        return np.array([sample.truths[place] for sample in self.samples])
+        return np.array(list(map(bool, self.answers(goal, test))))
 
     def arrivals(self, goal: int) -> np.ndarray:
-        """The steps on which the goal came to hold."""
-        return np.flatnonzero(np.diff(self.holds(goal).astype(int)) > 0) + 1
+        """The steps on which the goal came to hold, or to hold with another argument."""
+        pairs = itertools.pairwise(self.answers(goal))
+        return np.flatnonzero([bool(now) and now != before for before, now in pairs]) + 1
 
 
 @dataclass
@@ -57,12 +62,7 @@ class Trial:
 
     def __post_init__(self) -> None:
         self._sensor = Sensor(None, self.spec)
-        self._tests = [
-            (source, test and guarded(test, source, bool), bool(GOAL_ROLES[role]))
-            for goal in self.task.goals
-            for role in TESTS
-            for source, test in [(f"`{role}` of goal {goal.name!r}", getattr(goal, role))]
-        ]
+        self._tests = [_test(goal, role) for goal in self.task.goals for role in TESTS]
 
     def play(self, seed: int, actions: Iterable[Any] | None = None) -> Iterator[Sample]:
         """One episode, under the given actions or random ones."""
@@ -110,3 +110,18 @@ class Trial:
                 truths.append(absent)
         view = hash(tuple(part.tobytes() for part in parts))
         return Sample(action, view, reward, terminated, terminated or truncated, tuple(truths))
+
+
+def _test(goal: Goal, role: str) -> tuple[str, Any, bool]:
+    """Its name, its function if the goal has one, and its answer otherwise."""
+    space = goal.argument if role == "reached" else None
+
+    def answer(value: Any) -> Any:
+        if not space:
+            return bool(value)
+        holds, *numbers = achieved_row(space, value, space.size)
+        return bool(holds) and tuple(map(float, numbers))
+
+    field = "achieved" if space else role
+    source, test = f"`{field}` of goal {goal.name!r}", getattr(goal, field)
+    return source, test and guarded(test, source, answer), bool(GOAL_ROLES[role])

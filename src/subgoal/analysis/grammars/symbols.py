@@ -34,17 +34,20 @@ class Mistake(NamedTuple):
 
 
 _NAME = r'(?![‘’‚])(?:[^\s,;#"“”„<>⟨⟩→⟶\-\x00-\x1f\ufeff]|-(?!-?>))+'
+_NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
+_WITH_ARGUMENT = rf"{_NAME}?\(\s*{_NUMBER}(?:\s*,\s*{_NUMBER})*\s*\)(?!{_NAME})"
 _TOKEN = re.compile(
     rf"""(?P<ARROW>--?>|[→⟶])
     | (?P<META>[<⟨]\s*META\s*[>⟩])
     | (?P<ACT>[<⟨]\s*ACT\s*[>⟩])
+    | (?P<with_argument>{_WITH_ARGUMENT})
     | (?P<name>{_NAME})
     | (?P<quoted>"(?:[^"\\]|\\.)*")
     | (?P<comment>\#.*)
     | (?P<stray>[^\s,;\ufeff].*)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_BARE_NAME = re.compile(_NAME)
+_BARE_NAME = re.compile(f"{_NAME}|{_WITH_ARGUMENT}")
 
 
 def spell(tokens: Iterable[Token]) -> str:
@@ -55,7 +58,7 @@ def spell(tokens: Iterable[Token]) -> str:
 def _spell_one(token: Token) -> str:
     if isinstance(token, Punctuation):
         return token.value
-    if token.isprintable() and _BARE_NAME.fullmatch(token):
+    if token.isprintable() and _BARE_NAME.fullmatch(token) and _evenly_spaced(token) == token:
         return token
     return json.dumps(token, ensure_ascii=not token.isprintable())
 
@@ -77,10 +80,17 @@ def _tokens(line: str) -> Iterator[Token]:
         kind = str(match.lastgroup)
         if kind == "name":
             yield match[0]
+        elif kind == "with_argument":
+            yield _evenly_spaced(match[0])
         elif kind in Punctuation.__members__:
             yield Punctuation[kind]
         elif kind != "comment":
             yield _unquote(match[0])
+
+
+def _evenly_spaced(token: str) -> str:
+    """So that `at(1,2)` and `at( 1, 2 )` are one symbol."""
+    return "".join(token.split()).replace(",", ", ")
 
 
 def _unquote(text: str) -> str:

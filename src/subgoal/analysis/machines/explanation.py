@@ -10,6 +10,7 @@ from subgoal.analysis.grammars.grammar import Choose, Grammar
 from subgoal.analysis.grammars.symbols import spell
 from subgoal.analysis.grammars.trajectories import Clash, Trajectory
 from subgoal.analysis.machines.alphabet import Source
+from subgoal.analysis.machines.arguments import ArgumentAccount
 from subgoal.analysis.machines.machine import Machine
 from subgoal.analysis.machines.picture import to_dot, to_svg
 
@@ -66,6 +67,8 @@ class Explanation:
     exact_return: float | None
     """What the machine alone earns, if the task is finite and the controller scripted."""
     optimal: float | None
+    arguments: tuple[ArgumentAccount, ...] = ()
+    """For each goal that the level chose with one."""
 
     @property
     def k(self) -> int:

@@ -15,6 +15,7 @@ from subgoal.analysis.grammars.trajectories import (
 )
 from subgoal.analysis.machines.alphabet import Alphabet, apart_from_goals
 from subgoal.analysis.machines.approximate import MOST_NODES, closest_machine
+from subgoal.analysis.machines.arguments import accounts
 from subgoal.analysis.machines.exact import Fit, smallest_machine
 from subgoal.analysis.machines.explanation import Counterexample, Explanation, Score
 from subgoal.analysis.machines.machine import Machine
@@ -32,7 +33,7 @@ from subgoal.tasks.task import Task
 def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) -> Explanation:
     """The machine is built from `episodes` episodes, and tested on as many others."""
     records = watch(policy, task, level, range(episodes))
-    alphabet = Alphabet(task, records)
+    alphabet = Alphabet(task, policy.agent.task, records)
     played = list(map(alphabet.trajectory, records))
     fit = _fit(played, policy.agent.levels[1].settings.remembers)
     machine = fit.machine
@@ -77,6 +78,7 @@ def explain_policy(policy: Policy, task: Task, episodes: int, level: int = 2) ->
         machine_alone=_score(alone),
         exact_return=earned,
         optimal=optimal,
+        arguments=tuple(accounts(policy.agent.task, records, alphabet.arguments)),
     )
 
 
@@ -86,7 +88,7 @@ def _needs_memory(
     goals_after = defaultdict(set)
     for record in records:
         for moment, goal in zip(record.moments, record.goals, strict=True):
-            goals_after[moment.view].add(goal)
+            goals_after[moment.view].add(alphabet.arguments(goal, moment))
     if not agent.levels[1].settings.remembers:
         return False
     if any(len(goals) > 1 for goals in goals_after.values()):

@@ -1,5 +1,6 @@
 """Turns a grammar into a program for one level of a trained agent."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from subgoal.analysis.grammars.symbols import Mistake, refuse
 from subgoal.analysis.machines.alphabet import FIRST, after, apart_from_goals
 from subgoal.analysis.machines.stacking import under
 from subgoal.errors import UsageError, unknown
+from subgoal.tasks.arguments import argument_row, split_goal
+from subgoal.tasks.spec import TaskSpec
 
 GrammarSource = Grammar | str | Path
 """A grammar, or its file."""
@@ -28,6 +31,7 @@ def as_program(source: GrammarSource, agent: AgentSpec) -> Program:
     if not rules:
         raise UsageError(f"{name} chooses no goal. Add a rule: `s <META> -> s goal <ACT> s`.")
     names, height = agent.task.goal_names, _height(grammar, agent, name)
+    orders = _orders(grammar, agent.task, name)
     spec, at_top = agent.levels[height].spec, height + 1 == len(agent.levels)
     choices = [names[choice] for choice in spec.choices]
     asked = [None] if at_top else [names[goal] for goal in spec.goals]
@@ -57,7 +61,8 @@ def as_program(source: GrammarSource, agent: AgentSpec) -> Program:
         by_sight=numbered(sights),
         by_last_goal=numbered(last_goals),
         patterns=patterns,
-        choices=np.array([choices.index(rule.goal) for rule in rules], "int32"),
+        choices=np.array([choices.index(orders[rule.goal][0]) for rule in rules], "int32"),
+        arguments=np.array([orders[rule.goal][1] for rule in rules], "float32"),
         height=height,
         vocabulary=Vocabulary(name, states, tuple(sights), cases),
     )
@@ -71,14 +76,33 @@ def _height(grammar: Grammar, agent: AgentSpec, name: str) -> int:
         for height, level in enumerate(agent.levels)
         if height
     }
-    height = max(reversed(menus), key=lambda each: len({*menus[each]} & {*grammar.goals}))
+    bare = {goal: split_goal(goal, names)[0] for goal in grammar.goals}
+    height = max(reversed(menus), key=lambda each: len({*menus[each]} & {*bare.values()}))
 
     def complaint(goal: str) -> str:
         if goal in names[:-1]:
             return f"{goal!r} is not chosen by level {height + 1}, as the other goals are."
         return str(unknown("goal", goal, menus[height]))
 
-    wrong = [r for r in grammar.rules if not isinstance(r, Start) and r.goal not in menus[height]]
-    lines = grammar.lines or {rule: number for number, rule in enumerate(grammar.rules, 1)}
-    refuse([Mistake(lines[rule], complaint(rule.goal)) for rule in wrong], name)
+    _refuse(grammar, {g: complaint(bare[g]) for g in bare if bare[g] not in menus[height]}, name)
     return height
+
+
+def _orders(grammar: Grammar, task: TaskSpec, name: str) -> dict[str, tuple[str, list[float]]]:
+    """For each goal as it is written: its name, and the row of any argument."""
+    orders, complaints = {}, {}
+    for written in grammar.goals:
+        goal, argument = split_goal(written, task.goal_names)
+        try:
+            orders[written] = goal, argument_row(task, goal, argument)
+        except UsageError as error:
+            complaints[written] = str(error)
+    _refuse(grammar, complaints, name)
+    return orders
+
+
+def _refuse(grammar: Grammar, complaints: Mapping[str, str], name: str) -> None:
+    """Names each line that has a goal with a complaint."""
+    wrong = [r for r in grammar.rules if not isinstance(r, Start) and r.goal in complaints]
+    lines = grammar.lines or {rule: number for number, rule in enumerate(grammar.rules, 1)}
+    refuse([Mistake(lines[rule], complaints[rule.goal]) for rule in wrong], name)

@@ -1,14 +1,18 @@
 """Plays episodes, and records what the meta-controller met at each choice and what it picked."""
 
+import copy
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 from subgoal.agents.policy import Choice, Policy
 from subgoal.analysis.machines.naming import Tally, tally
 from subgoal.analysis.solving.dynamics import observation_key
+from subgoal.tasks.arguments import split_goal
 from subgoal.tasks.naming import observation_name
+from subgoal.tasks.pointers import LARGEST_POINTED_INTO
 from subgoal.tasks.sensing import Sensor, label_test
 from subgoal.tasks.task import Info, Task
 from subgoal.training.rollout import play
@@ -26,6 +30,10 @@ class Moment(NamedTuple):
     """The goal that this level is pursuing, unless it is the top."""
     view: Hashable = None
     """All that the level is told at this choice, apart from what it remembers."""
+    argument: Any = None
+    """The network's, for the goal that it would choose."""
+    seen: Sequence[Any] = ()
+    """With an argument: each part of the observation that is small, and otherwise None."""
 
 
 class WatchedEpisode(NamedTuple):
@@ -101,14 +109,21 @@ class _Scribe:
         self.moments: list[Moment] = []
         self.goals: list[str] = []
 
-    def steer(self, choice: Choice) -> str:
+    def steer(self, choice: Choice) -> str | tuple[str, Any]:
         if choice.level != self.level:
             return choice.goal
         sight, reached = look(self.task, self.sensor, *self.env.seen), choice.ending == "reached"
         asked, (observation, info) = (None, *choice.under)[-1], self.env.seen
         told = self.sensor.signals(observation, info)[self.sensor.layout["reached"].start :]
         view = hash((observation_key(observation), tuple(map(float, told)), choice.offered, asked))
-        self.moments.append(Moment(sight, choice.previous, reached, asked, view))
-        self.goals.append(self.chooser(self.moments[-1]) if self.chooser else choice.goal)
+        seen = () if choice.argument is None else self._small_parts(observation)
+        moment = Moment(sight, choice.previous, reached, asked, view, choice.argument, seen)
+        self.moments.append(moment)
+        self.goals.append(self.chooser(moment) if self.chooser else choice.goal)
+        goal, argument = split_goal(self.goals[-1], self.sensor.spec.goal_names)
         # The network's goal would be a better stand-in, but then the chooser would not be alone.
-        return self.goals[-1] if self.goals[-1] in choice.offered else choice.offered[0]
+        return (goal, argument) if goal in choice.offered else choice.offered[0]
+
+    def _small_parts(self, observation: Any) -> list[Any]:
+        picked = self.sensor.pick(observation)
+        return [copy.copy(x) if np.size(x) <= LARGEST_POINTED_INTO else None for x in picked]

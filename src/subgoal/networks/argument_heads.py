@@ -1,0 +1,114 @@
+"""The heads of a level that pursues goals with arguments, or chooses them."""
+
+import dataclasses
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from subgoal.networks.argument_layer import ArgumentLayer, Scene
+from subgoal.networks.argument_scores import Arguments, ArgumentScores
+from subgoal.networks.q_head import QHead, QOutputs
+from subgoal.tasks.scaling import unstandardise
+from subgoal.tasks.spec import ArraySpec
+
+
+class Pursuit(eqx.Module):
+    """The head of one goal with an argument."""
+
+    layer: ArgumentLayer
+    head: QHead
+    place: int = eqx.field(static=True)
+    """Among the level's goals."""
+
+    def __call__(self, scene: Scene, wanted: Float[Array, "count size"]) -> QOutputs:
+        """Each of the arguments stands where a goal would."""
+        outputs = self.head(jax.vmap(self.layer, (None, 0))(scene, wanted))
+        return jax.tree.map(lambda leaf: leaf[:, 0], outputs)
+
+
+class Offer(NamedTuple):
+    """A choice that needs an argument. Its methods take one step, and one goal's outputs."""
+
+    place: int
+    """Among the level's choices."""
+    number: int
+    """Among the task's goals with arguments."""
+    scores: ArgumentScores
+    start: int
+    """Of its own among the extra outputs."""
+    shown: tuple[tuple[int, ArraySpec, int], ...]
+    """Its pointers into the observation: a part, by number and spec, and a start."""
+    passes_on: bool
+    """Whether the level's own argument is one more pointer."""
+
+    def pointers(self, scene: Scene, wanted: Array) -> Arguments:
+        size, found = self.scores.space.size, []
+        for number, part, start in self.shown:
+            stored = scene.frames[number][-1].astype(float)
+            raw = unstandardise(part, stored) if part.prescaled else stored
+            found.append(raw.ravel()[start : start + size])
+        found += [wanted[:size]] * self.passes_on
+        return jnp.stack(found) if found else jnp.zeros((0, size))
+
+    def shortlist(self, extra: Array, pointers: Arguments, most: int) -> Arguments:
+        return self.scores.shortlist(self._own(extra), pointers, most)
+
+    def score(self, extra: Array, pointers: Arguments, arguments: Arguments) -> Array:
+        return self.scores(self._own(extra), pointers, arguments[:, : self.scores.space.size])
+
+    def _own(self, extra: Array) -> Array:
+        return extra[self.start : self.start + self.scores.outputs]
+
+
+class ArgumentHeads(eqx.Module):
+    plain: QHead
+    """It has outputs for every goal. Those of goals with arguments are not used."""
+    pursuits: tuple[Pursuit, ...]
+    offers: tuple[Offer, ...] = eqx.field(static=True)
+
+    def __call__(self, scene: Scene, wanted: Float[Array, " size"]) -> QOutputs:
+        """For each goal. All that take an argument get the one that is `wanted`."""
+        outputs = self.plain(scene.features)
+        for pursuit in self.pursuits:
+            is_own = np.arange(len(outputs.shared)) == pursuit.place
+            outputs = jax.tree.map(
+                lambda old, new, is_own=is_own: jnp.where(is_own, new.T, old.T).T,
+                outputs,
+                pursuit(scene, wanted[None]),
+            )
+        return outputs
+
+    def _with_scores(self, outputs: QOutputs, scores: list[Array]) -> QOutputs:
+        """Each offer's score is added to its choice's output."""
+        own = outputs.own
+        for offer, score in zip(self.offers, scores, strict=True):
+            own += score[..., None] * (np.arange(own.shape[-1]) == offer.place)
+        return dataclasses.replace(outputs, own=own)
+
+    def at_best(self, wanted: Array, outputs: QOutputs, scene: Scene) -> QOutputs:
+        """With the best argument for each offer. `wanted` has a row for each goal."""
+
+        def best(offer: Offer, extra: Array, wanted: Array) -> Array:
+            pointers = offer.pointers(scene, wanted)
+            return offer.score(extra, pointers, offer.shortlist(extra, pointers, 1)).max()
+
+        each = [
+            jax.vmap(lambda *row, o=o: best(o, *row))(outputs.extra, wanted) for o in self.offers
+        ]
+        return self._with_scores(outputs, each)
+
+    def at(
+        self, wanted: Array, outputs: QOutputs, scene: Scene, arguments: list[Array]
+    ) -> QOutputs:
+        """With those `arguments`, one for each offer."""
+
+        def score(offer: Offer, argument: Array) -> Array:
+            return jax.vmap(
+                lambda extra, own: offer.score(extra, offer.pointers(scene, own), argument[None])[0]
+            )(outputs.extra, wanted)
+
+        return self._with_scores(outputs, list(map(score, self.offers, arguments, strict=True)))
