@@ -15,7 +15,7 @@ _SHORTEST_HORIZON, _LONGEST_HORIZON = 20, 250
 _CHOICES_PER_HORIZON = 30
 _CHOICES_TO_CROSS = 2
 """At the least, over the distance within which a position is reached, or it would be overshot."""
-_MOVES_PER_UPDATE = 16
+_MOVES_PER_UPDATE, _MOST_CHOICES_PER_UPDATE = 16, 8
 
 
 def paced(task: TaskSpec) -> dict[str, Any]:
@@ -23,9 +23,11 @@ def paced(task: TaskSpec) -> dict[str, Any]:
     horizon = min(max(horizon, _SHORTEST_HORIZON), _LONGEST_HORIZON)
     repeat = min(horizon // _CHOICES_PER_HORIZON, (task.pace or 0) // _CHOICES_TO_CROSS)
     repeat = 1 if task.action_mask else max(repeat, 1)
+    gamma = round(1 - 1 / horizon, 4)
     return {
         "goals.timeout": horizon,
-        "controller.gamma": round(1 - 1 / horizon, 4),
+        "controller.gamma": gamma,
+        "meta.gamma": gamma,
         "controller.repeat": repeat,
-        "controller.every": _MOVES_PER_UPDATE // repeat,
+        "controller.every": min(_MOVES_PER_UPDATE // repeat, _MOST_CHOICES_PER_UPDATE),
     }

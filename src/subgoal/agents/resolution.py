@@ -81,9 +81,9 @@ def resolve(
             values["training.max_steps"] = _SCRIPTED_MAX_STEPS
     if not hierarchy:
         values |= {"goals.hierarchy": False, "controller.kind": "learned"}
+    values = override(values, *layers_of([replace(root, settings={})], traits))
     if "positions" in traits and "positions" in root.when:
         values |= paced(spec)
-    values = override(values, *layers_of([replace(root, settings={})], traits))
     for key in ("meta.reward", "controller.reward"):
         # A preset names its source's reward, which only that source's tasks publish.
         if values.get(key) not in spec.rewards:
@@ -163,7 +163,7 @@ def _traits(spec: TaskSpec, values: Changes) -> tuple[Trait, ...]:
         "no goals": not spec.goals,
         "scripted": bool(scripts and spec.choice_limit) and all(goal.scripted for goal in lowest),
         "places": spec.has_places,
-        "arguments": bool(spec.arguments) and values["goals.hierarchy"],
+        "arguments": bool(spec.arguments),
         "positions": spec.pace is not None,
         "as published": values["training.as_published"],
     }

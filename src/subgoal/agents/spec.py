@@ -153,6 +153,7 @@ def _level(goals: tuple[int, ...], lower: list[Level], settings: Settings, task:
         "arrived": int("choice" in own.sees and bool(lower)),
         "reached": ("goals" in own.sees) * len(task.goals),
         "available": ("goals" in own.sees) * len(task.goals),
+        "pointers": ({"goals", "observation"} <= {*own.sees}) * sum(map(len, task.pointers)),
         "below": seen_below,
     }
     context = tuple((part, size) for part, size in sizes.items() if size)

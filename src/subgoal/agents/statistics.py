@@ -30,6 +30,10 @@ class EpisodeStatistics(NamedTuple):
     misses: Float[Array, " with_arguments"] | None = None
     """How far from its argument each goal's options ended, in all."""
 
+    @property
+    def returns(self) -> Float[Array, "... rewards"]:
+        return self.sums[..., 2 : -self.held.shape[-1]]
+
     def times_reached(self, goals: tuple[int, ...]) -> Array:
         return self.options[OPTION_COUNTS.index("reached"), np.array(goals)].sum().astype(int)
 
@@ -56,7 +60,7 @@ class EpisodeStatistics(NamedTuple):
     def as_rows(self, success: Array, cost_toward_goals: Any) -> Float[Array, "envs columns"]:
         """For a batch, in the order of `columns`."""
         (gains, costs), goals, options = self.sums.T[:2], self.held.shape[1], self.options
-        rewards, returns = self.sums[:, 2:-goals], self.sums[:, None, -goals:]
+        rewards, returns = self.returns, self.sums[:, None, -goals:]
         totals = [self.length, rewards[:, 0], success, gains + cost_toward_goals * costs]
         per_goal = jnp.hstack([options.sum(axis=1, keepdims=True), options, self.counts, returns])
         misses = [] if self.misses is None else [self.misses]

@@ -11,8 +11,10 @@ from subgoal.agents.options import Ending
 from subgoal.agents.spec import AgentSpec
 from subgoal.agents.timestep import TimeStep
 from subgoal.networks.argument_layer import Scene
+from subgoal.networks.arguments import closeness, shown
 from subgoal.networks.network import Network
 from subgoal.networks.trees import select
+from subgoal.tasks.spec import TaskSpec
 
 
 class View(NamedTuple):
@@ -52,7 +54,19 @@ def _context(agent: AgentSpec, height: int, carry: Carry, timestep: TimeStep) ->
         "arrived": lambda: (carry.endings[height - 1] == Ending.REACHED.value) & recalls,
         "reached": lambda: timestep.reached[:-1],
         "available": lambda: timestep.available[:-1],
+        "pointers": lambda: _nearness_of_pointers(agent.task, timestep),
         # The level below has yet to take its turn, so this is its output at its last choice.
         "below": lambda: carry.levels[height - 1].output * level.settings.weight_below * recalls,
     }
     return jnp.hstack([jnp.zeros(0), *(parts[name]() for name, _ in level.context)])
+
+
+def _nearness_of_pointers(task: TaskSpec, timestep: Any) -> Array:
+    """To the arguments that hold. "I am at the target" is hard to learn from raw numbers."""
+    found = []
+    for number, space in enumerate(task.arguments.values()):
+        argument, holds = timestep.achieved.of(number)
+        for part, start in task.pointers[number]:
+            there = shown(space, task.parts[part], timestep.observation[part], start)
+            found.append(holds * closeness(space, argument, there))
+    return jnp.stack(found)

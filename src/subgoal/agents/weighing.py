@@ -25,6 +25,9 @@ from subgoal.networks.argument_scores import Arguments
 from subgoal.networks.distributions import Categorical, mask_logits
 from subgoal.networks.q_head import QOutputs, values_of
 
+_WITHIN_REACH = 0.5
+"""Above this value all are alike, or the level would ask for stops on the way, not what it wants."""
+
 Prospects = Callable[[int, Arguments], Float[Array, " count"]]
 """From a goal's place and arguments for it, to how near each is, from 0 to 1."""
 
@@ -36,7 +39,7 @@ def prospects_for(view: Any, available: Array | None) -> Prospects:
         pursuit = next(each for each in view.heads.pursuits if each.place == place)
         outputs = view.heads.at_best(arguments, pursuit(view.scene, arguments), view.scene)
         mask = None if available is None else available[place % len(available)]
-        return jnp.clip(values_of(outputs.best(mask)), 0, 1)
+        return jnp.clip(values_of(outputs.best(mask)) / _WITHIN_REACH, 0, 1)
 
     return prospects
 
@@ -127,4 +130,6 @@ class Weighing:
         hints = hints._replace(available=allowed, tries=listed.tries, prospects=listed.prospect)
         logits = mask_logits(self._learner.argument_preferences(listed.value, hints), allowed)
         pick = choices.mode(logits) if noise is None else choices.sample(logits, noise[:-DRAWN])
-        return jax.tree.map(lambda each: each[pick], listed)
+        picked = jax.tree.map(lambda each: each[pick], listed)
+        # Beside the other goals, this one is worth what its best argument is.
+        return picked._replace(value=mask_logits(listed.value, allowed).max())

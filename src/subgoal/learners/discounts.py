@@ -50,6 +50,11 @@ class Discounts(Component):
         # The task's values are measured from paying its usual cost for ever. A task that only
         # costs then looks like one that pays at its end, and has the same best policy.
         floor, unit = usual * horizon, jnp.maximum(largest, jnp.abs(median) * horizon) + _TINY
+        if seen.largest_return is not None:
+            # A task may pay on every move at a position, long before that is the usual move.
+            unit = jnp.maximum(
+                unit, jnp.minimum(largest * horizon, seen.largest_return[self.source])
+            )
         toward_task = (gains + costs - floor * (1 - batch.discount)) / unit
         reward = jnp.where(spec.is_own, toward_task, feedback.arrived + feedback.goal_rewards)
 

@@ -87,6 +87,8 @@ class Averages(NamedTuple):
     """The median of each on a move."""
     cuts: Float[Array, ""]
     moves: Float[Array, ""]
+    largest_return: Float[Array, " rewards"] | None = None
+    """The size of each, summed over an episode so far, at most. Only among positions."""
 
     @property
     def cuts_per_move(self) -> Array:
@@ -100,12 +102,17 @@ class Averages(NamedTuple):
         median = jnp.nanmedian(jnp.where(moves[:, None] > 0, rewards, jnp.nan), axis=0)
         change = jnp.nan_to_num(median - self.usual)
         fading = (1 - _FADING_PER_EPISODE) ** over.sum()
-        return Averages(
+        return self._replace(
             largest=jnp.maximum(self.largest, jnp.abs(rewards).max(axis=0)),
             usual=self.usual + change / jnp.clip(ticks, 1, _MEDIAN_TICKS),
             cuts=self.cuts * fading + jnp.sum(over & cut),
             moves=self.moves * fading + moves.sum(),
         )
+
+    def with_returns(self, returns: Float[Array, "envs rewards"]) -> Averages:
+        if self.largest_return is None:
+            return self
+        return self._replace(largest_return=jnp.maximum(self.largest_return, abs(returns).max(0)))
 
 
 class Progress(NamedTuple):

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 
 from subgoal.networks.argument_layer import ArgumentLayer, Scene
 from subgoal.networks.argument_scores import Arguments, ArgumentScores
+from subgoal.networks.arguments import shown
 from subgoal.networks.q_head import QHead, QOutputs
-from subgoal.tasks.scaling import unstandardise
 from subgoal.tasks.spec import ArraySpec
 
 
@@ -40,17 +40,14 @@ class Offer(NamedTuple):
     scores: ArgumentScores
     start: int
     """Of its own among the extra outputs."""
-    shown: tuple[tuple[int, ArraySpec, int], ...]
+    places: tuple[tuple[int, ArraySpec, int], ...]
     """Its pointers into the observation: a part, by number and spec, and a start."""
     passes_on: bool
     """Whether the level's own argument is one more pointer."""
 
     def pointers(self, scene: Scene, wanted: Array) -> Arguments:
-        size, found = self.scores.space.size, []
-        for number, part, start in self.shown:
-            stored = scene.frames[number][-1].astype(float)
-            raw = unstandardise(part, stored) if part.prescaled else stored
-            found.append(raw.ravel()[start : start + size])
+        space, size = self.scores.space, self.scores.space.size
+        found = [shown(space, part, scene.frames[n][-1], start) for n, part, start in self.places]
         found += [wanted[:size]] * self.passes_on
         return jnp.stack(found) if found else jnp.zeros((0, size))
 

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from subgoal.networks.arguments import encode, middle_and_reach, offsets
+from subgoal.networks.arguments import closeness, encode, middle_and_reach
 from subgoal.tasks.spec import ArgumentSpec
 
 _BUMPS = 8
@@ -47,14 +47,12 @@ class ArgumentScores:
         if space.within:
             heights, centres, widths = self._bumps(own)
             apart = (arguments[:, None] - centres) / (widths * middle_and_reach(space)[1])
-            scores = _bell(apart) @ heights
+            scores = jnp.exp(-jnp.sum(apart**2, axis=-1) / 2) @ heights
         else:
             scores = encode(space, arguments) @ own
         if not self.pointers:
             return scores
-        apart = offsets(space, arguments[:, None], pointers)
-        near = _bell(apart) if space.within else jnp.all(apart == 0, axis=-1).astype(float)
-        return scores + near @ outputs[: self.pointers]
+        return scores + closeness(space, arguments[:, None], pointers) @ outputs[: self.pointers]
 
     def shortlist(self, outputs: Array, pointers: Arguments, most: int) -> Arguments:
         """The pointers; and the centres of the bumps, or the `most` best discrete arguments."""
@@ -81,10 +79,6 @@ class ArgumentScores:
             earlier, latest = jnp.divmod(best, len(own))
             found = jnp.column_stack([found[earlier], low + values[latest]])
         return found
-
-
-def _bell(apart: Array) -> Array:
-    return jnp.exp(-jnp.sum(apart**2, axis=-1) / 2)
 
 
 def _spread_out(size: int) -> np.ndarray:

@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from subgoal.tasks.arguments import Achieved
-from subgoal.tasks.spec import ArgumentSpec
+from subgoal.tasks.scaling import unstandardise
+from subgoal.tasks.spec import ArgumentSpec, ArraySpec
 
 _MOST_OCTAVES = 4
 _ROUNDING = 1 + 1e-6
@@ -63,3 +64,16 @@ def encode_achieved(space: ArgumentSpec, achieved: Achieved) -> Float[Array, "..
 def _octaves(space: ArgumentSpec) -> int:
     steps = middle_and_reach(space)[1].max() / resolution(space)
     return min(int(math.log2(steps)), _MOST_OCTAVES)
+
+
+def shown(space: ArgumentSpec, part: ArraySpec, stored: Array, start: int) -> Float[Array, " size"]:
+    """What a pointer reads from one array of the observation, in the task's own units."""
+    values = unstandardise(part, stored) if part.prescaled else stored
+    return values.ravel()[start : start + space.size].astype(jnp.float32)
+
+
+def closeness(space: ArgumentSpec, one: Array, other: Array) -> Float[Array, "..."]:
+    """1 if they are the same. For positions it falls off smoothly, to 0.6 at `within`."""
+    if not space.within:
+        return matches(space, one, other).astype(jnp.float32)
+    return jnp.exp(-jnp.sum(offsets(space, one, other) ** 2, axis=-1) / 2)

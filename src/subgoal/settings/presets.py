@@ -120,8 +120,13 @@ _Q = (
 _Q_WHEN: dict[Trait, Changes] = {
     "compiled": _controller(every=32),
     "images": _controller(replay=50_000) | _meta(every=8),
-    "arguments": _both(learner="q-hindsight"),
-    "positions": _controller(temperature=0.015, variety=0.02, restlessness=0.02, novelty=0.1),
+    "arguments": _both(learner="q-hindsight")
+    | {"goals.timeout": 24}
+    | _meta(nearness=0.7)
+    | _controller(gamma=0.93),
+    "positions": {"goals.hurry": 0.0}
+    | _controller(temperature=0.015, variety=0.02, restlessness=0.02, novelty=0.1)
+    | _controller(double=True, learning_rate=0.001, average=100.0, near_events=0.5),
 }
 
 _PLAIN = {

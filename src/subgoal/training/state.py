@@ -116,7 +116,10 @@ def state_shapes(agent: AgentSpec, envs: Any = None) -> State:
 
     buffers = tuple(map(buffer, agent.levels, carry.levels, strict=True))
     each = zeros("float32", len(agent.task.rewards))
-    averages = Averages(each, each, number, number) if agent.goals.pay == "discounts" else None
+    returns = None if agent.task.pace is None else each
+    averages = (
+        Averages(each, each, number, number, returns) if agent.goals.pay == "discounts" else None
+    )
     served = zeros("int32", len(agent.levels) - 1) if agent.goals.wait else None
     progress = Progress(count, count, number, count, averages=averages, served=served)
     if agent.chooses_arguments:

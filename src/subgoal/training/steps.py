@@ -58,6 +58,8 @@ def act_to_train(
     if progress.served is not None:
         served = jax.vmap(partial(moves_served, agent))(observed.carry).sum(axis=0)
         progress = progress._replace(served=progress.served + served)
+    if progress.averages:
+        progress = progress._replace(averages=progress.averages.with_returns(counts.returns))
     if progress.repertoire and timestep.achieved:
         progress = progress._replace(
             repertoire=progress.repertoire.after(agent.task, timestep.achieved)
