@@ -78,7 +78,7 @@ def test_the_usual_reward_is_the_median_over_environments_that_moved():
     rewards, moves = np.float32([[-1], [-1], [-100], [0], [0]]), np.array([1, 1, 1, 0, 0])
     over, cut = np.array([0, 1, 1, 0, 0], bool), np.array([1, 1, 0, 1, 1], bool)
     after = before.after(1, moves, over, cut, rewards)
-    assert [each.item() for each in after] == [100, -1, 1, 3]
+    assert [each.item() for each in after[:4]] == [100, -1, 1, 3]
     assert after.after(2, 0 * moves, over, cut, 0 * rewards).usual == -1
 
 
@@ -88,3 +88,10 @@ def test_the_usual_reward_is_the_median_over_environments_that_moved():
 def test_a_setting_of_the_other_way_to_pay_is_refused(agent, key):
     with pytest.raises(UsageError, match=f"{key} has no effect.*goals.pay is"):
         build(TASK, agent, {key: 1.0})
+
+
+def test_the_largest_return_is_kept_only_where_it_is_wanted():
+    usual, returns = Averages(np.zeros(2), np.zeros(2), 0.0, 0.0), np.float32([[3, 1], [-7, 0]])
+    assert usual.with_returns(returns).largest_return is None
+    kept = usual._replace(largest_return=np.float32([5, 2])).with_returns(returns)
+    assert kept.largest_return.tolist() == [7, 2]

@@ -181,11 +181,16 @@ def test_the_best_choice_part_by_part_is_the_best_of_all_combinations():
     choices = in_bins(read_actions(NESTED), bins=3)
     head, features = randomised(QHead(4, (), 1, choices, key=jax.random.key(0))), np.ones(4)
     every = np.float32(list(itertools.product([-1, 0, 1], [-1, 0, 1], [0, 1])))
-    taken, best = head.taken_and_best(np.ones((len(every), 4)), every, None)
+    outputs = head(np.ones((len(every), 4)))
+    taken, best = outputs.taken(every), outputs.best(None)
     assert len(set(taken.ravel().tolist())) == 18
     assert best[0].item() == pytest.approx(float(taken.max()), abs=1e-5)
-    assert choices.mode(head(features))[0].tolist() == every[taken.argmax()].tolist()
-    assert head(features).max().item() == pytest.approx(float(values_of(taken.max())), abs=1e-5)
+    assert choices.mode(head(features).values())[0].tolist() == every[taken.argmax()].tolist()
+    assert outputs.values().max().item() == pytest.approx(float(values_of(taken.max())), abs=1e-5)
+    opposite = dataclasses.replace(outputs, own=-outputs.own)
+    assert outputs.at_best_of(opposite, None)[0].item() == pytest.approx(
+        float(taken.min()), abs=1e-5
+    )
 
 
 def test_actions_with_no_bound_go_to_ppo_and_are_refused_by_q_lambda():

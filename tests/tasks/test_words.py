@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from with_arguments import COLOURS, SHAPES, dials
 
 from subgoal import Task
+from subgoal.analysis.discovery.reader import Reader
 from subgoal.runs.folder import spec_difference
 from subgoal.tasks.converting import Misfit, converter_for
 from subgoal.tasks.inference import infer_spec
@@ -63,3 +64,8 @@ def test_what_is_not_text_is_refused(spec):
 def test_a_run_that_ignored_a_text_still_fits_its_task(spec):
     older = replace(spec, parts=spec.parts[:-1], ignored=("observation['order']",))
     assert spec_difference(older, spec) is None
+
+
+def test_discovery_reads_the_arrays_beside_a_text(spec):
+    reader = Reader(spec, *dials().make_env().reset(seed=0))
+    assert [part.path for part in reader.parts] == [("dials",)]

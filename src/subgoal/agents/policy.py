@@ -330,12 +330,9 @@ class Policy:
 
     def _argument_of(self, situation: np.void, depth: int) -> Any:
         """Of the goal so far down its stack."""
-        stack = self._stack_of(situation)
-        return (
-            as_argument(self._spaces.get(stack[depth]), situation["arguments"][depth])
-            if stack
-            else None
-        )
+        if not (self._spaces and (stack := self._stack_of(situation))):
+            return None
+        return as_argument(self._spaces.get(stack[depth]), situation["arguments"][depth])
 
     def _stack_of(self, situation: np.void) -> tuple[str, ...]:
         goals = situation["goals"] if situation["started"] else ()

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from subgoal.agents import options
@@ -24,9 +23,10 @@ from subgoal.networks.argument_heads import Offer
 from subgoal.networks.argument_scores import Arguments
 from subgoal.networks.distributions import Categorical, mask_logits
 from subgoal.networks.q_head import QOutputs, values_of
+from subgoal.networks.trees import with_row
 
 _WITHIN_REACH = 0.5
-"""Above this value all are alike, or the level would ask for stops on the way, not what it wants."""
+"""Above this value all are alike, or the level would ask for stops on the way."""
 
 Prospects = Callable[[int, Arguments], Float[Array, " count"]]
 """From a goal's place and arguments for it, to how near each is, from 0 to 1."""
@@ -85,10 +85,7 @@ class Weighing:
             if self.progress and noise is not None:
                 own, used = noise[used : used + width], used + width
             picked = self._pick(self._list(offer, outputs, own), hints, own)
-            here = np.arange(len(values)) == offer.place
-            chosen = jax.tree.map(
-                lambda new, old, at=here: jnp.where(at, new[..., None], old.T).T, picked, chosen
-            )
+            chosen = with_row(chosen, offer.place, picked)
         available = options.offered(chosen.allowed, menu=hints.available)
         hints = hints._replace(available=available, tries=chosen.tries, prospects=chosen.prospect)
         return jnp.broadcast_to(chosen.value, every.own.shape), hints, chosen.argument
@@ -99,19 +96,15 @@ class Weighing:
 
     def _list(self, offer: Offer, outputs: QOutputs, noise: Array | None) -> _Listed:
         scene, space = self.view.scene, offer.scores.space
-        pointers, repertoire = (
-            offer.pointers(scene, self.wanted),
-            self.progress and self.progress.repertoire,
-        )
+        pointers = offer.pointers(scene, self.wanted)
+        repertoire = self.progress and self.progress.repertoire
         arguments = offer.shortlist(outputs.extra, pointers, self._learner.shortlist)
         arguments = jnp.pad(arguments, ((0, 0), (0, len(self.wanted) - space.size)))
         if repertoire and noise is not None:
             arguments = jnp.concatenate([arguments, repertoire.draw(offer.number, noise[-DRAWN:])])
         scores = offer.score(outputs.extra, pointers, arguments)
-        values, ones = (
-            values_of(outputs.shared + outputs.own[offer.place] + scores),
-            jnp.ones(len(scores)),
-        )
+        values = values_of(outputs.shared + outputs.own[offer.place] + scores)
+        ones = jnp.ones_like(values)
         listed = _Listed(arguments, values, 0 * ones, ones, ones > 0)
         if space.within:
             # A position may be asked for again and again, so its value alone decides.

@@ -50,11 +50,8 @@ class QHindsight(QLambda):
         super().check(spec, section)
 
     def heads(self, key: PRNGKeyArray, features: int, spec: LevelSpec) -> Any:
-        keys, offers, choices = (
-            keys_from(key),
-            _offers(spec),
-            cast(Categorical, spec.distribution),
-        )
+        keys, offers = keys_from(key), _offers(spec)
+        choices = cast(Categorical, spec.distribution)
         extra, (width, *later) = sum(each.scores.outputs for each in offers), self.argument_layers
         pursuits = tuple(
             Pursuit(

@@ -1,6 +1,8 @@
 """The heads of a level that pursues goals with arguments, or chooses them."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import equinox as eqx
@@ -13,6 +15,7 @@ from subgoal.networks.argument_layer import ArgumentLayer, Scene
 from subgoal.networks.argument_scores import Arguments, ArgumentScores
 from subgoal.networks.arguments import shown
 from subgoal.networks.q_head import QHead, QOutputs
+from subgoal.networks.trees import with_row
 from subgoal.tasks.spec import ArraySpec
 
 
@@ -71,41 +74,32 @@ class ArgumentHeads(eqx.Module):
         """For each goal. All that take an argument get the one that is `wanted`."""
         outputs = self.plain(scene.features)
         for pursuit in self.pursuits:
-            is_own = np.arange(len(outputs.shared)) == pursuit.place
-            outputs = jax.tree.map(
-                lambda old, new, is_own=is_own: jnp.where(is_own, new.T, old.T).T,
-                outputs,
-                pursuit(scene, wanted[None]),
-            )
+            own = jax.tree.map(lambda leaf: leaf[0], pursuit(scene, wanted[None]))
+            outputs = with_row(outputs, pursuit.place, own)
         return outputs
-
-    def _with_scores(self, outputs: QOutputs, scores: list[Array]) -> QOutputs:
-        """Each offer's score is added to its choice's output."""
-        own = outputs.own
-        for offer, score in zip(self.offers, scores, strict=True):
-            own += score[..., None] * (np.arange(own.shape[-1]) == offer.place)
-        return dataclasses.replace(outputs, own=own)
 
     def at_best(self, wanted: Array, outputs: QOutputs, scene: Scene) -> QOutputs:
         """With the best argument for each offer. `wanted` has a row for each goal."""
 
-        def best(offer: Offer, extra: Array, wanted: Array) -> Array:
-            pointers = offer.pointers(scene, wanted)
+        def score(number: int, extra: Array, pointers: Arguments) -> Array:
+            offer = self.offers[number]
             return offer.score(extra, pointers, offer.shortlist(extra, pointers, 1)).max()
 
-        each = [
-            jax.vmap(lambda *row, o=o: best(o, *row))(outputs.extra, wanted) for o in self.offers
-        ]
-        return self._with_scores(outputs, each)
+        return self._scored(wanted, outputs, scene, score)
 
-    def at(
-        self, wanted: Array, outputs: QOutputs, scene: Scene, arguments: list[Array]
-    ) -> QOutputs:
-        """With those `arguments`, one for each offer."""
+    def at(self, wanted: Array, outputs: QOutputs, scene: Scene, given: list[Array]) -> QOutputs:
+        """With the arguments `given`, one for each offer."""
 
-        def score(offer: Offer, argument: Array) -> Array:
-            return jax.vmap(
-                lambda extra, own: offer.score(extra, offer.pointers(scene, own), argument[None])[0]
-            )(outputs.extra, wanted)
+        def score(number: int, extra: Array, pointers: Arguments) -> Array:
+            return self.offers[number].score(extra, pointers, given[number][None])[0]
 
-        return self._with_scores(outputs, list(map(score, self.offers, arguments, strict=True)))
+        return self._scored(wanted, outputs, scene, score)
+
+    def _scored(self, wanted: Array, outputs: QOutputs, scene: Scene, score: Callable) -> QOutputs:
+        """Each offer's `score` is added to its choice's output."""
+        own = outputs.own
+        for number, offer in enumerate(self.offers):
+            pointers = jax.vmap(offer.pointers, (None, 0))(scene, wanted)
+            scores = jax.vmap(functools.partial(score, number))(outputs.extra, pointers)
+            own += scores[:, None] * (np.arange(own.shape[-1]) == offer.place)
+        return dataclasses.replace(outputs, own=own)

@@ -1,7 +1,8 @@
 """A level's network: an encoder, a memory or none, and the learner's heads.
 
 The goal selects outputs and is not an input. So one pass answers for every goal, and an option
-that times out can bootstrap from a step on which another goal is already being pursued.
+that times out can bootstrap from a step on which another goal is already being pursued. A goal's
+argument enters in its head, so the same holds for that.
 """
 
 from typing import Any, NamedTuple

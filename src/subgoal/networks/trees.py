@@ -26,6 +26,15 @@ def select(condition: Any, if_true: PyTree, if_false: PyTree) -> PyTree:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), if_true, if_false)
 
 
+def with_row(tree: PyTree, place: int, row: PyTree) -> PyTree:
+    """Each array with the `row` at that `place` of its first axis. It needs no scatter."""
+
+    def put(old: Any, new: Any) -> Any:
+        return jnp.concatenate([old[:place], jnp.asarray(new, old.dtype)[None], old[place + 1 :]])
+
+    return jax.tree.map(put, tree, row)
+
+
 def as_real(tree: PyTree) -> PyTree:
     """With a pair in place of each complex array, such as a linear recurrent memory's state."""
     return jax.tree.map(lambda x: (x.real, x.imag) if np.iscomplexobj(x) else x, tree)

@@ -27,6 +27,8 @@ from subgoal.settings.presets import DEFAULT_AGENT
 from subgoal.tasks.fingerprint import fingerprint, steady
 from subgoal.tasks.goal_file import GoalSource
 from subgoal.tasks.lookup import find_task
+from subgoal.tasks.observations import describe_part
+from subgoal.tasks.spaces import path_name
 from subgoal.tasks.task import Task
 from subgoal.training.driver import closing
 from subgoal.training.runtime import make_driver
@@ -101,6 +103,9 @@ def train(
         raise UsageError("A target needs to be a number, with run.evaluations above 0.")
     for finding in unread_text(plan.manifest.spec):
         _say(finding.message)
+    for part in plan.manifest.spec.parts:
+        if progress and part.kind == "words":
+            _say(f"The {path_name(part.path)} is read as {describe_part(part)}.")
     run = carry_out(plan, path, target, callback, progress, _say)
     try:
         draw_curve(run)

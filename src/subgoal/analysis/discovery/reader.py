@@ -49,8 +49,9 @@ class Reader:
     """
 
     def __init__(self, spec: TaskSpec, observation: Any, info: Info) -> None:
-        self.pictures = [part for part in spec.parts if _is_picture(part, observation)]
-        readable = [part for part in spec.parts if part not in self.pictures]
+        arrays = [part for part in spec.parts if part.kind != "words"]
+        self.pictures = [part for part in arrays if _is_picture(part, observation)]
+        readable = [part for part in arrays if part not in self.pictures]
         self.parts = [p for p in readable if all(type(key) in (str, int) for key in p.path)]
         skipped = (*_NOT_FACTS, spec.action_mask)
         self.facts = list(_find_facts({key: info[key] for key in info if key not in skipped}, ()))
