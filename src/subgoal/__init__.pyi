@@ -68,8 +68,18 @@ from .learners.samplers import (
     Replay as Replay,
     Rollouts as Rollouts,
 )
-from .learners.spec import Averages as Averages, LevelSpec as LevelSpec, Progress as Progress, WithArgument as WithArgument
-from .learners.transition import Arguments as Arguments, Events as Events, Feedback as Feedback, Transition as Transition
+from .learners.spec import (
+    Averages as Averages,
+    LevelSpec as LevelSpec,
+    Progress as Progress,
+    WithArgument as WithArgument,
+)
+from .learners.transition import (
+    Arguments as Arguments,
+    Events as Events,
+    Feedback as Feedback,
+    Transition as Transition,
+)
 from .learners.visits import Visit as Visit
 from .networks.distributions import (
     Categorical as Categorical,
