@@ -79,7 +79,7 @@ class Policy:
         self._vocabulary, self._label = program and program.vocabulary, task and label_test(task)
         sights = program.vocabulary.sights if program else ()
         self._sights = {name: number for number, name in enumerate(sights)}
-        self._spaces = {goal.name: goal.argument for goal in agent.task.goals if goal.argument}
+        self._spaces = agent.task.spaces
         self._decode = env_decoder(agent.task.actions)
         self.reset()
 

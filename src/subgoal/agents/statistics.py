@@ -83,5 +83,5 @@ def columns(spec: TaskSpec) -> list[str]:
         *("length", "return", "success", "intrinsic"),
         *(f"reward/{name}" for name in spec.rewards[1:]),
         *(f"{count}/{goal}" for goal in spec.goal_names for count in counts),
-        *(f"missed_by/{goal.name}" for goal in spec.goals if goal.argument),
+        *(f"missed_by/{goal}" for goal in spec.spaces),
     ]

@@ -163,7 +163,7 @@ def _description(player: Player) -> dict[str, Any]:
         "actions": sized(task.actions),
         "masked_actions": task.masked_actions,
         "goals": task.goal_names,
-        "arguments": [(goal.name, goal.argument) for goal in task.goals if goal.argument],
+        "arguments": list(task.spaces.items()),
         "scripted": agent.scripted,
         "reads_goals": agent.reads_goals,
         "vocabulary": player.program and player.program.vocabulary,

@@ -47,7 +47,7 @@ def achieved_row(space: ArgumentSpec, value: Any, width: int, xp: Any = np) -> l
 
 def argument_row(task: TaskSpec, goal: str, value: Any) -> list[Any]:
     """The same for an argument that a user asks for, or for None. One that cannot be is refused."""
-    space = task.space_of(goal)
+    space = task.spaces.get(goal)
     if value is None:
         return [False] + [0.0] * task.argument_size
     if space is None:

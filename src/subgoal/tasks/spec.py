@@ -140,8 +140,10 @@ class TaskSpec(Record, frozen=True):
         """By the goal's number, for those that have one."""
         return {number: goal.argument for number, goal in enumerate(self.goals) if goal.argument}
 
-    def space_of(self, name: str) -> ArgumentSpec | None:
-        return next((goal.argument for goal in self.goals if goal.name == name), None)
+    @property
+    def spaces(self) -> dict[str, ArgumentSpec]:
+        """The same by the goal's name."""
+        return {goal.name: goal.argument for goal in self.goals if goal.argument}
 
     @property
     def takes_argument(self) -> np.ndarray:

@@ -41,7 +41,7 @@ class Option:
 
     def written(self, task: TaskSpec) -> str:
         """The goal with any argument, as in `face(2, 0)`, given the run's `spec` as `task`."""
-        return with_argument(self.goal, task.space_of(self.goal), self.argument)
+        return with_argument(self.goal, task.spaces.get(self.goal), self.argument)
 
 
 @dataclass

@@ -54,7 +54,7 @@ class ArgumentSymbols:
     def __init__(
         self, task: TaskSpec, records: Sequence[WatchedEpisode], state: Callable[[Moment], str]
     ) -> None:
-        self._spaces = {goal.name: goal.argument for goal in task.goals if goal.argument}
+        self._spaces = task.spaces
         self._leaders = dict[str, list[np.ndarray]]()
         for goal, space in self._spaces.items():
             self._leaders[goal] = _leaders(space, _moments(records, goal))
@@ -91,8 +91,7 @@ class ArgumentSymbols:
 def accounts(
     task: TaskSpec, records: Sequence[WatchedEpisode], symbols: ArgumentSymbols
 ) -> Iterator[ArgumentAccount]:
-    for (number, space), pointers in zip(task.arguments.items(), task.pointers, strict=True):
-        goal = task.goals[number].name
+    for (goal, space), pointers in zip(task.spaces.items(), task.pointers, strict=True):
         if not (moments := _moments(records, goal)):
             continue
         leaders = _leaders(space, moments)
